@@ -5,8 +5,9 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ..plugin_utils.bundle.archive import Refused, copy_bundle
-from ..plugin_utils.remote.base import ControllerAction, say
+from ..plugin_utils.remote.base import ControllerAction
 from ..plugin_utils.remote.channel import Channel, Silence
+from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
 from ..plugin_utils.settings.archive import Archive
 from ..plugin_utils.settings.common import Hosts

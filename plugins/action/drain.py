@@ -4,7 +4,8 @@ import dataclasses
 from typing import Any
 
 from ..plugin_utils.hostlist import fold, match_inventory
-from ..plugin_utils.remote.base import ControllerAction, say
+from ..plugin_utils.remote.base import ControllerAction
+from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
 from ..plugin_utils.settings.common import Output, Source
 from ..plugin_utils.settings.drain import Draining

@@ -6,7 +6,8 @@ from typing import Any
 from ..plugin_utils.bundle.records import HostRecord
 from ..plugin_utils.gather.visit import call_module
 from ..plugin_utils.gather.worker import Worker
-from ..plugin_utils.remote.base import HostAction, say
+from ..plugin_utils.remote.base import HostAction
+from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
 from ..plugin_utils.settings.evidence import Places
 

@@ -3,7 +3,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils.job import steps
-from ..plugin_utils.remote.base import ControllerAction, say
+from ..plugin_utils.remote.base import ControllerAction
+from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
 
 _STEPS = {"open": steps.open_job, "plan": steps.plan, "ended": steps.note_end, "judge": steps.judge}

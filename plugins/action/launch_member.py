@@ -6,7 +6,8 @@ from typing import Any
 from ..plugin_utils.bundle.records import HostRecord
 from ..plugin_utils.launch import driver, hosts
 from ..plugin_utils.launch.round import Round
-from ..plugin_utils.remote.base import HostAction, HostLost, say
+from ..plugin_utils.remote.base import HostAction, HostLost
+from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
 
 

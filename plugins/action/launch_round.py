@@ -4,7 +4,8 @@ from typing import Any
 
 from ..plugin_utils.launch import driver
 from ..plugin_utils.launch.round import Round
-from ..plugin_utils.remote.base import ControllerAction, say
+from ..plugin_utils.remote.base import ControllerAction
+from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
 
 

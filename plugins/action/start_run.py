@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ansible._internal._datatag._tags import Origin
 from ansible.errors import AnsibleError
 
 from ..plugin_utils.errors import InputError
-from ..plugin_utils.remote.base import ControllerAction, can_end_role, run_home, say
+from ..plugin_utils.remote.base import ControllerAction, can_end_role, run_home
+from ..plugin_utils.remote.internals import file_that_set
+from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run import variables
 from ..plugin_utils.run.start import Request, start_run
 from ..plugin_utils.run.state import Run
@@ -74,9 +75,8 @@ def _read(source: Mapping[str, Any], host: str, templar: Any = None) -> dict[str
             value = templar.template(source[name]) if templar else source[name]
         except AnsibleError as error:
             value = InputError(f"{name} of {host}: {error}")
-        origin = Origin.get_tag(value)
-        if name.endswith("_id") and isinstance(value, int) and origin and origin.path:
+        if name.endswith("_id") and isinstance(value, int) and (path := file_that_set(value)):
             with contextlib.suppress(OSError):
-                value = variables.as_typed(name, value, Path(origin.path).read_text(errors="replace"))
+                value = variables.as_typed(name, value, Path(path).read_text(errors="replace"))
         found[str(name)] = value
     return found

@@ -4,7 +4,8 @@ from typing import Any
 
 from ..plugin_utils.bundle.layout import NO_SPACE
 from ..plugin_utils.errors import InputError
-from ..plugin_utils.remote.base import ControllerAction, say
+from ..plugin_utils.remote.base import ControllerAction
+from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.report.publish import first_verdict, publish
 from ..plugin_utils.run.state import Run
 from ..plugin_utils.settings.archive import Archive

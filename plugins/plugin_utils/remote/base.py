@@ -10,7 +10,6 @@ from typing import Any
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
-from ansible.utils.display import Display
 
 from ..bundle.records import HostRecord
 from ..errors import InputError
@@ -43,11 +42,6 @@ def run_home() -> Path:
 def can_end_role(task_vars: dict[str, Any]) -> bool:
     """`meta: end_role` runs up to a hidden task tagged `always`, and crashes Ansible if that task is skipped."""
     return {"always", "tagged"}.isdisjoint(task_vars.get("ansible_skip_tags", ()))
-
-
-def say(text: str) -> None:
-    """Print plain lines, which the default callback would show as JSON."""
-    Display().display("\n".join(printable(line) for line in text.split("\n")))
 
 
 class ControllerAction(ActionBase):
