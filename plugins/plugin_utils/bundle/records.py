@@ -27,7 +27,8 @@ class HostRecord:
     answered: bool = False
     lost: str | None = None  # one of LOST
     lost_reason: str = ""
-    access_denied: bool = False
+    access_denied: bool = False  # the host itself refused the login, or answered and could not run the module
+    route_problem: bool = False  # the failure was not shown to be the host's own: a jump host's, for example
     problems: list[str] = field(default_factory=list)  # each makes the host `partial`
     facts: dict[str, Any] = field(default_factory=dict)
     searched: list[str] = field(default_factory=list)
@@ -40,6 +41,11 @@ class HostRecord:
         return self.lost or ("partial" if self.problems else "ok")
 
     @property
+    def is_dead(self) -> bool:
+        """Only such a loss is evidence against the host."""
+        return bool(self.lost) and not self.access_denied and not self.route_problem
+
+    @property
     def reason(self) -> str:
         if self.lost:
             return self.lost_reason
@@ -50,7 +56,7 @@ class HostRecord:
         """Forget how an earlier run went, but not the evidence that it saved."""
         if self.pass_id != pass_id:
             self.pass_id, self.answered, self.problems = pass_id, False, []
-            self.lost, self.lost_reason, self.access_denied = None, "", False
+            self.lost, self.lost_reason, self.access_denied, self.route_problem = None, "", False, False
 
     def keep_evidence_of(self, stored: HostRecord) -> None:
         for key, kept in stored.scans.items():

@@ -88,7 +88,7 @@ class Run:
         self.bundle.save_host(self.focus.part, record)
         self._keep(self._status_path(record.name), record, "answered", "problems")
         if record.lost:
-            self._keep(self._loss_path(record.name), record, "lost", "lost_reason", "access_denied")
+            self._keep(self._loss_path(record.name), record, "lost", "lost_reason", "access_denied", "route_problem")
 
     def is_lost(self, name: str) -> bool:
         return self._loss_path(name).exists()
