@@ -1,73 +1,86 @@
-"""Masks tokens and passwords in command lines and log lines that a report quotes."""
+"""Masks tokens, keys and passwords in text. Everything here takes linear time."""
 
 from __future__ import annotations
 
+import functools
 import re
+import string
+from typing import Iterator
+
+from .secret_names import named_values
 
 MASK = "***"
 
-# A name is secret by how it ends: hf_token and PGPASSWORD are, tokens_per_sec and token_file are not.
-_NAME = (
-    r"(?:token|secret|pass(?:word|wd|phrase)|credentials?|cookie"
-    r"|(?:api|access|secret|private|account|auth|license|encryption|signing|master|wandb)[_.-]?key(?:[_-]?id)?"
-    r"|(?<![a-z0-9])(?:pass|jwt|sig)|(?<=[a-z0-9][_-])(?:pwd|auth|pat|dsn)|(?<=amz-)signature|(?<=goog-)signature)"
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_ARGUMENT = r"""("[^"\n]*"?|'[^'\n]*'?|\S+)"""
+_TOKENS = (
+    ("hf_", r"[A-Za-z0-9]{30,}"),
+    ("gh", r"[pousr]_[A-Za-z0-9]{30,}"),
+    ("github_pat_", r"\w{30,}"),
+    ("glpat-", r"[\w-]{20,}"),
+    ("sk-", r"[\w-]{20,}"),
+    ("xox", r"[abeprs]-[\w-]{10,}"),
+    ("AKIA", r"[A-Z0-9]{16}\b"),
+    ("ASIA", r"[A-Z0-9]{16}\b"),
+    ("AIza", r"[\w-]{35}"),
+    ("ya29.", r"[\w.-]{20,}"),
+    ("nvapi-", r"[\w-]{20,}"),
+    ("wandb_v1_", r"\w{20,}"),
+    ("pypi-AgE", r"[\w-]{20,}"),
+    ("dapi", r"[0-9a-f]{32}"),
+    ("eyJ", r"[\w-]{8,}\.[\w.-]{8,}"),
 )
-# A model's vocabulary, parsers' complaints and counters, which end in "token" but hold no secret.
-_ORDINARY = re.compile(
-    r"(?:(?<![a-z])(?:[be]os|eo[dt]|pad|unk|sep|cls|mask|stop|start|end|special|image|next|last|first|per|max|num"
-    r"|unexpected|invalid|unknown|expected|bad)[ _-]?token|/ ?token"
-    r"|(?<![a-z])(?:forward|backward|first|second|fwd|bwd|compiler?)[ _-]pass|(?<![\w?&;-])(?:sig|pass)"
-    r"|(?:invalid|expired|bad|job|munge) credentials?)$",
-    re.IGNORECASE,
+# Each form has a piece of text, in lower case, that it cannot match without. Its first group is the secret.
+_FORMS = (
+    *((start.lower(), rf"(?:(?<![\w-])|(?<=\\[nt]))({re.escape(start)}{rest})") for start, rest in _TOKENS),
+    (
+        "authorization",
+        r"""(?i)authorization\\?["']?\]?[ \t]{0,8}(?:[:=]|(?<=["']),)[ \t]{0,8}(?:b?\\?["'])?"""
+        r"""(?:(?:bearer|basic|token|digest|negotiate|apikey) {1,8})?([^\s"'\\]+)""",
+    ),
+    ("bearer ", r"(?i)\bbearer ([\w.~+/=-]{16,})"),
+    ("@", r"://[^\s/:@]{0,256}:([^\s/]{1,2048})@"),
+    ("@", r"://[^\s/:@]{1,256}:(?!\d{1,5}/)([\w+/=]{1,128})@"),
+    ("@", r"https?://([\w.~%-]{20,2048})@"),
+    (" -u", r" -u[ =]?[A-Za-z][\w.@-]{0,64}:(?![/\d])(\S+)"),
+    ("--user", r"--user[ =][A-Za-z][\w.@-]{0,64}:(?![/\d])(\S+)"),
+    ("sshpass", rf"\bsshpass -p ?{_ARGUMENT}"),
+    ("wandb login", rf"\bwandb login (?:--host \S{{1,256}} |--[\w=:/.-]{{1,256}} ){{0,4}}(?![-\[]){_ARGUMENT}"),
+    ("login(", r"""\blogin\(("[^"\n]*"?|'[^'\n]*'?)"""),
+    (" login ", rf"\b(?:docker|podman|skopeo|registry|az|oc) login (?:\S{{1,256}} ){{0,6}}?-p {_ARGUMENT}"),
+    ("mysql", rf"\bmysql\w{{0,8}} (?:\S{{1,256}} ){{0,8}}?-p{_ARGUMENT}"),
+    ("redis-cli", rf"\bredis-cli (?:\S{{1,256}} ){{0,8}}?-a {_ARGUMENT}"),
+    ("hooks.slack.com", r"hooks\.slack\.com/services/([\w/]+)"),
+    ("private key-", r"(-----BEGIN [A-Z ]{0,24}PRIVATE KEY-----(?:[A-Za-z0-9+/=\s]|\\[nr])*)"),
+    # The lines of a key, where its first line is out of sight or each has a launcher's prefix.
+    ("private key-", r"(?<!\S)([A-Za-z0-9+/=]{4,76})\s(?:[^\n]{0,80} )?-----END [A-Z ]{0,24}PRIVATE KEY"),
+    ("\n", r"(?m)(?<!\S)(?=\S{0,60}[a-z][A-Z]{2})([A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{70})$"),
 )
-_LONGEST_ORDINARY = 24
-_VALUE = r"""(?P<value>\\"[^"\n]*"?|"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|[^\s"'](?:[^\s&"]|&(?![\w.-]{1,40}=))*)"""
-_SEPARATOR = r"""(?:\\?["'])?(?:[ \t]{0,8}=(?!=)>?(?:(?<=[ \t]=)[ \t]{1,8})?|[ \t]?:(?!:)[ \t]{0,8})"""
-_ASSIGNED = re.compile(rf"(?P<name>{_NAME}){_SEPARATOR}", re.IGNORECASE)
-_FLAG = re.compile(
-    rf"(?<![^\s\"'])--?(?P<name>[\w.-]{{0,60}}?{_NAME})(?:[\"'],)?[ \t]{{1,8}}(?![\"']?-)", re.IGNORECASE
-)
-_VALUE_AT = re.compile(_VALUE)
-_NOT_A_SECRET = re.compile(r"(?:true|false|none|null|\*{3})[,;')}\]]*$", re.IGNORECASE)
-
-# In each of these, what follows the first group is masked.
-_AFTER = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        r"""(authorization\\?["']?[ \t]{0,8}[:=][ \t]{0,8}\\?["']?(?:(?:bearer|basic|token|digest|negotiate) +)?)"""
-        r"""[^\s"'\\]+""",
-        r"(\bbearer )[\w.~+/=-]{16,}",
-        r"(://[^\s/:@]{0,256}:)[^\s/]{1,2048}(?=@)",
-        r"(https?://)[\w.~%-]{20,2048}(?=@)",
-        r"((?<!\S)(?:-u|--user)[ =][a-z][\w.@-]{0,64}:)(?![/\d])\S+",
-        r"(\bsshpass -p ?|\bwandb login (?:--relogin )?(?!-)|\b(?:docker|podman) login (?:\S{1,256} ){0,6}?-p )\S+",
-        r"(hooks\.slack\.com/services/)[\w/]+",
-    )
-]
-_SHAPES = re.compile(
-    r"(?<![\w-])(?:hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}"
-    r"|sk-[\w-]{20,}|xox[abeprs]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}|ya29\.[\w-]{20,}"
-    r"|nvapi-[\w-]{20,}|wandb_v1_\w{20,}|pypi-AgE[\w-]{20,}|dapi[0-9a-f]{32}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
-    r"|-----BEGIN [A-Z ]{0,24}PRIVATE KEY-----(?:[^-]|-(?!----END))*"
-)
+_compiled = functools.lru_cache(maxsize=None)(re.compile)
 
 
 def redact(text: str) -> str:
-    """`text` with each secret replaced by MASK. Takes linear time."""
-    text = _SHAPES.sub(MASK, text)
-    for pattern in _AFTER:
-        text = pattern.sub(rf"\1{MASK}", text)
-    return _mask_values(_FLAG, _mask_values(_ASSIGNED, text))
-
-
-def _mask_values(names: re.Pattern[str], text: str) -> str:
+    """`text` with each secret replaced by MASK. It keeps its number of lines."""
     pieces, done = [], 0
-    for name in names.finditer(text):
-        end = name.end("name")
-        if name.end() <= done or _ORDINARY.search(text, max(0, end - _LONGEST_ORDINARY), end):
-            continue
-        value = _VALUE_AT.match(text, name.end())
-        if value and not _NOT_A_SECRET.match(value.group()):
-            pieces += [text[done : value.start()], MASK]
-            done = value.end()
+    for start, end in find_secrets(text):
+        pieces += [text[done:start], re.sub(r"[^\n]+", MASK, text[start:end])]
+        done = end
     return "".join(pieces) + text[done:]
+
+
+def find_secrets(text: str) -> list[tuple[int, int]]:
+    """Where each secret starts and ends, in order and with no overlap."""
+    # str.lower() makes some letters two, which would move the rest.
+    lower = text.lower() if text.isascii() else text.translate(_ASCII_LOWER)
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted([*_by_form(text, lower), *named_values(text, lower)]):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+        else:
+            spans.append((start, end))
+    return spans
+
+
+def _by_form(text: str, lower: str) -> Iterator[tuple[int, int]]:
+    for form in [form for hint, form in _FORMS if hint in lower]:
+        yield from (found.span(1) for found in _compiled(form).finditer(text))

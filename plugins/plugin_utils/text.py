@@ -5,12 +5,7 @@ from __future__ import annotations
 import datetime
 from collections.abc import Sequence
 
-
-def printable(text: str) -> str:
-    """Text from a host, with control characters and undecodable bytes spelt out so that they cannot act."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+from ..module_utils.quoting import printable as printable
 
 
 def plural(count: int, noun: str) -> str:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Iterator, Sequence
 
+from ..quoting import printable
 from . import ties
+from .masking import masked, overlap
 from .matcher import AFTER, BEFORE, Match, Matcher, clean
 from .page import Page
 from .prefixes import speaker, typed
@@ -60,8 +62,8 @@ class Collector:
             self.scan(lines + line_feed)
         if len(self._rest) >= CHUNK:
             if self._long_line[0] != self.tally.lines + 1:
-                self._long_line = (self.tally.lines + 1, self._rest[:BEFORE], set())
-            chunk, self._rest = self._rest, self._rest[-BEFORE - AFTER :]
+                self._long_line = (self.tally.lines + 1, masked(clean(self._rest))[:BEFORE], set())
+            chunk, self._rest = self._rest, overlap(self._rest, BEFORE + AFTER)
             self.scan(chunk)
 
     def finish(self) -> Tally:
@@ -94,14 +96,14 @@ class Collector:
         line = clean(raw)
         may_tie = owners[-1] == rules.tie
         if may_tie:
-            tie = ties.tie(line[:AFTER].decode(errors="replace"), page.above(indexes[0]))
+            tie = ties.tie(rules.repeats.masked(line)[:AFTER].decode(errors="replace"), page.above(indexes[0]))
             if tie:
                 self.tally.add_tie(tie)
         match, digits_matter = rules.matcher.match(line, owners[:-1] if may_tie else owners)
         if match and match.fields.pop("traceback", None) and page.closing_line(indexes[0]):
             self._take_unusual_exceptions(page, indexes, notable)
         elif match:
-            self._record(page, indexes, line, match, notable)
+            self._record(page, indexes, *self._without_secrets(line, match), notable)
         elif not (digits_matter or may_tie):
             rules.repeats.mark_harmless(raw)
 
@@ -110,10 +112,24 @@ class Collector:
         for index, name in filter(None, map(page.closing_line, openings[:_MAX_TRACEBACKS])):
             line = clean(page.lines[index])
             if not self._rules.match(line):
-                self._record(page, [index], line, Match(EXCEPTION, page.text(index), 0, {"detail": name}), notable)
+                match = Match(EXCEPTION, page.quoted(index), 0, {"detail": name}, len(line))
+                self._record(page, [index], masked(line), match, notable)
+
+    def _without_secrets(self, line: bytes, match: Match) -> tuple[bytes, Match]:
+        """The line and its match, taken again after masking. Masking never changes what a line is found to show."""
+        safe = self._rules.repeats.masked(line)
+        if safe == line:
+            return line, match
+        again = self._rules.match(safe)
+        if again and again.signature == match.signature:
+            again.fields.pop("traceback", None)
+            return safe, again._replace(following=match.following)
+        text = safe.decode(errors="replace")
+        fields = {name: value for name, value in match.fields.items() if value in text}
+        return safe, match._replace(text=text[:AFTER], at=0, fields=fields)
 
     def _record(self, page: Page, indexes: list[int], line: bytes, match: Match, notable: set[int]) -> None:
-        if indexes[0] == len(page.lines) - 1 and len(match.text) - match.at < _QUOTE_BEFORE:
+        if indexes[0] == len(page.lines) - 1 and match.following < AFTER:
             return  # cut short by the end of this piece of the line, and seen whole in the next
         number, head, shown = self._long_line
         if number == page.number(indexes[0]) and indexes == [0]:
@@ -125,7 +141,7 @@ class Collector:
         start = head.decode(errors="replace")
         # What is glued to a progress bar has its own prefix, after the bar's.
         whole = match.text if match.text.startswith(start[:40]) else f"{start[:120]} {match.text}"
-        fields = {**speaker(whole), **typed(match.fields)}
+        fields = {**speaker(whole), **typed({name: printable(value) for name, value in match.fields.items()})}
         own_stamp = None
         if fields.pop("summary", None):
             summary = ties.torchrun_summary(start, page.above(indexes[0]))
@@ -138,12 +154,12 @@ class Collector:
         if (match.signature == EXCEPTION or "Error" in match.text) and page.ends_survived_traceback(indexes[0]):
             fields["survived"] = True
         cut = max(0, match.at - _QUOTE_BEFORE) if len(match.text) > _QUOTE_LENGTH else 0
-        text = match.text[cut : cut + _QUOTE_LENGTH].strip()
+        text = printable(match.text[cut : cut + _QUOTE_LENGTH].strip(), keep="\t")
         for run, times in self._runs(page, indexes, own_stamp, notable):
             hit = {**fields, **times, "signature": match.signature, "count": len(run), "text": text}
             hit.update(line=page.number(run[0]), last_line=page.number(run[-1]))
             if run[0] != indexes[0]:
-                hit["text"] = page.text(run[0]) if len(line) < _QUOTE_BEFORE else text
+                hit["text"] = page.quoted(run[0]) if len(line) < _QUOTE_BEFORE else text
             if self.tally.add(hit):
                 hit["context"] = page.context(run[0], hit["text"])
 

@@ -32,6 +32,7 @@ class Match(NamedTuple):
     text: str  # the stretch of the line around the match
     at: int  # where in `text` the match is
     fields: dict[str, str]  # the pattern's named groups
+    following: int = 0  # how many bytes the line has from the match on
 
 
 @functools.lru_cache(maxsize=None)
@@ -80,7 +81,7 @@ class Matcher:
                     if (unless and compiled(unless).search(text)) or _only_mentioned(text, len(head), len(phrase)):
                         continue
                     fields = {key: value for key, value in found.groupdict().items() if value} if found else {}
-                    return Match(name, text, len(head), fields), True
+                    return Match(name, text, len(head), fields, len(line) - at), True
         return None, digits_matter
 
 

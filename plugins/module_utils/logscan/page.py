@@ -6,7 +6,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Iterator, Sequence
 
-from .matcher import compiled, readable
+from .masking import quoted_lines
+from .matcher import clean, compiled, readable
 from .stamps import Calendar, Stamp
 
 _ALL_BUT_LINE_ENDS = bytes(set(range(256)) - set(b"\r\n"))
@@ -48,7 +49,11 @@ class Page:
     def number(self, index: int) -> int:
         return self._first_line + (index if self._ends is None else self._ends.count(b"\n", 0, index))
 
+    def quoted(self, index: int) -> str:
+        return quoted_lines([self.lines[index]], _WIDTH)[0]
+
     def text(self, index: int) -> str:
+        """The start of a line, to read from. It is not masked, so a record takes quoted() instead."""
         if index not in self._texts:
             self._texts[index] = readable(self.lines[index], _WIDTH)
         return self._texts[index]
@@ -61,8 +66,14 @@ class Page:
             yield from filter(None, (readable(line, _WIDTH) for line in islice(reversed(earlier), _REACH - index)))
 
     def context(self, index: int, text: str) -> list[str]:
-        below = filter(None, map(self.text, range(index + 1, min(len(self.lines), index + _REACH))))
-        return [*reversed(list(islice(self.above(index), _CONTEXT_ABOVE))), text, *islice(below, _CONTEXT_BELOW)]
+        """`text` in place of this line, between the quoted lines around it."""
+        earlier = self._previous.splitlines()[index - _REACH :] if index < _REACH else []
+        nearest_first = reversed([*earlier, *self.lines[max(0, index - _REACH) : index]])
+        # One line more on each side may hold the name of a secret, or the end of a key.
+        above = list(islice(filter(clean, nearest_first), _CONTEXT_ABOVE + 1))[::-1]
+        below = islice(filter(clean, self.lines[index + 1 : index + _REACH]), _CONTEXT_BELOW + 1)
+        lines = quoted_lines([*above, self.lines[index], *below], _WIDTH)
+        return [*lines[: len(above)][-_CONTEXT_ABOVE:], text, *lines[len(above) + 1 :][:_CONTEXT_BELOW]]
 
     def stamp(self, index: int) -> Stamp | None:
         if self._times is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from operator import itemgetter
 from typing import Any, Callable
 
+from .masking import masked
 from .matcher import compiled
 
 _FLOOD = 32
@@ -23,6 +24,17 @@ class Repeats:
 
     def __init__(self) -> None:
         self._harmless: set[bytes] = set()
+        self._without_secret: set[bytes] = set()
+
+    def masked(self, line: bytes) -> bytes:
+        """Other digits put no secret in a line that has none, so a flood is searched for them once."""
+        layout = line.translate(_ZEROED)
+        if layout in self._without_secret:
+            return line
+        safe = masked(line)
+        if safe == line and len(line) <= _MAX_LAYOUT_BYTES and len(self._without_secret) < _MAX_LAYOUTS:
+            self._without_secret.add(layout)
+        return safe
 
     def mark_harmless(self, line: bytes) -> None:
         """No line of this one's layout shows a signature."""

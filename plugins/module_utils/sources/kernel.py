@@ -12,7 +12,8 @@ from typing import Callable, Iterator, NamedTuple, Optional, Tuple
 
 from .. import deadline
 from ..boot import boot_time
-from .stream import Output, last_line
+from ..quoting import last_line
+from .stream import Output
 
 Record = Tuple[Optional[float], str]
 

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from .. import deadline
-from .stream import last_line
+from ..quoting import last_line
 
 SYS = "/sys"
 MAX_OUTPUT = 32 << 20

@@ -50,9 +50,5 @@ class Output:
                 elif pipe == output:
                     yield piece
                 else:
-                    errors = (errors + piece)[-4096:]
+                    errors = (errors + piece)[-MAX_LINE:]
         yield process.wait(), errors.decode(errors="replace")
-
-
-def last_line(text: str) -> str:
-    return text.strip().rpartition("\n")[2].strip()[:300]

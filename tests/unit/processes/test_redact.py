@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.redact import redact
 from hypothesis import given
@@ -30,7 +32,59 @@ SECRETS = [
     (f"using ghp_{'a' * 36}, AKIA{'A' * 16}", "using ***, ***"),
     (f"eyJ{'a' * 12}.{'b' * 12}.{'c' * 12}", "***"),
 ]
+FORMS = [
+    "https://b.s3.amazonaws.com/o?AWSAccessKeyId=x&Signature={}&Expires=1",
+    "https://d1.cloudfront.net/o?Expires=1&amp;Signature={}&Key-Pair-Id=K",
+    "https://storage.googleapis.com/b/o?X-Goog-Signature={}",
+    "https://a.blob.core.windows.net/c?sv=1\\u0026sig={}",
+    "next=https%3A%2F%2Fb%2Fo%3FExpires%3D1%26Signature%3D{}",
+    "AZURE_STORAGE_KEY={}",
+    "OPENAI_KEY={}",
+    "ACME_KEY={}",
+    "ACMEKEY={}",
+    "SECRET_KEY_BASE={}",
+    "HF_TOKEN_2={}",
+    "acmeKey: {}",
+    "train.py --hf-key {}",
+    "train.py --acme-key {}",
+    "  wandb_api_key ................... {}",
+    "wandb.login(key='{}')",
+    "wandb.login(relogin=True, key='{}')",
+    "wandb login --relogin --host=https://w {}",
+    "huggingface_hub.login('{}')",
+    "os.environ['HF_TOKEN'] = '{}'",
+    "os.environ.setdefault('HF_TOKEN', '{}')",
+    "setenv ACME_KEY {}",
+    "set -gx HF_TOKEN {}",
+    "aws configure set aws_secret_access_key {}",
+    "machine api.wandb.ai login user password {}",
+    "[('HF_TOKEN', '{}')]",
+    '["ACME_KEY", "{}"]',
+    "(b'x-api-key', b'{}')",
+    "('Authorization', 'Bearer {}')",
+    '{{"name": "HF_TOKEN", "value": "{}"}}',
+    '{{\\"name\\":\\"HF_TOKEN\\",\\"value\\":\\"{}\\"}}',
+    "EnvVar(name='ACME_KEY', value='{}')",
+    "- name: HF_TOKEN\n  value: {}",
+    "3: - name: HF_TOKEN\n3:   value: {}",
+    "| api_key   | {} |",
+    "<password>{}</password>",
+    "API key: {}",
+    "mysql -u me -p{}",
+]
 ORDINARY = [
+    "KeyError: 'label' cache_key=a81f3c9d02b7e6f4a81f sort key: step2 SORT_KEY=loss --json-key text",
+    'Missing key(s) in state_dict: "cls_token", "dist_token", "layers.0.attention.key", "layers.0.attention.value"',
+    "Timed out in store based barrier on rank: 3, for key: store_based_barrier_key:1 (world_size=8)",
+    "wait timeout after 600000ms, keys: /default_pg/0//cuda//0",
+    "retrieving ncclUniqueId from [0] via c10d key-value store by key '0', but store->get('0') got error",
+    "NCCL_IB_PKEY=0x7fff rkey=0x1a2b3c SSH_KEY=/home/me/.ssh/id_rsa monitor_key=val_loss",
+    "Sense Key : Medium Error [current]",
+    "Host key verification failed. Permission denied (publickey,password).",
+    "  tokenizer_type .................. GPT2BPETokenizer",
+    "could not read the token: Permission denied",
+    "HF_TOKEN is not set, dict_keys(['token', 'label']) signature=(x, y)",
+    "module verification failed: signature and/or required key missing - tainting kernel",
     "step 10 tokens_per_sec=1200 max_tokens: 5 loss=2.1",
     "train.py --tokenizer gpt2 --max-tokens 5 --token-file /etc/t --use-auth-token --lr 1",
     "eos_token=</s> pad_token: [PAD] pad_token_id=0 use_auth_token=True token=None",
@@ -55,6 +109,24 @@ def test_masks_secrets(text, masked):
 @pytest.mark.parametrize("line", ORDINARY)
 def test_leaves_ordinary_lines(line):
     assert redact(line) == line
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("secret", ["hunter2", "Zx9/Qw8+Er7Ty6Ui5Op4"])
+def test_masks_each_way_of_giving_a_secret(form, secret):
+    masked = redact(f"{form.format(secret)} and more")
+    assert secret[:4] not in masked and secret[-4:] not in masked
+    assert masked.endswith(" and more")
+    assert redact(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "piece", ["key=", "a_key ", "key', '", "://a:", "eyJ", "token   ", "sk-", "a\n", "key>", "key."]
+)
+def test_takes_linear_time(piece):
+    started = time.process_time()
+    redact(piece * (100_000 // len(piece)))
+    assert time.process_time() - started < 3
 
 
 @given(

@@ -1,0 +1,47 @@
+"""Keeps secrets out of what a scan holds. A line is masked whole, before any part is cut from it."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+from ..quoting import quote, quote_all
+from ..redact import find_secrets, redact
+from .matcher import clean
+
+_SEARCHED = 1 << 12
+_NAME_AND_START = 200
+_KEEP_BYTES = "surrogateescape"
+
+
+def masked(line: bytes) -> bytes:
+    """A clean line with its secrets masked."""
+    return redact(line.decode(errors=_KEEP_BYTES)).encode(errors=_KEEP_BYTES)
+
+
+def quoted_lines(lines: Sequence[bytes], width: int) -> list[str]:
+    """Neighbouring lines are masked together, since a name can stand on the line above its value."""
+    return [line[:width] for line in quote(b"\n".join(map(clean, lines)).decode(errors="replace")).split("\n")]
+
+
+def overlap(piece: bytes, length: int) -> bytes:
+    """The end of a piece of a very long line, for the next piece to start with.
+
+    Secrets in it are masked, as their names may be left behind. One that may go on is kept, with its name.
+    """
+    before_any_value = max(piece.rfind(b" ", 0, -_SEARCHED), piece.rfind(b'"', 0, -_SEARCHED))
+    start = max(0, before_any_value - _NAME_AND_START)
+    # The letter stands for the next piece, and keeps clean() from stripping a space that ends a value.
+    end = clean(piece[start:] + b"x")[:-1].decode(errors=_KEEP_BYTES)
+    secrets = find_secrets(end)
+    unfinished = secrets[-1][0] if secrets and secrets[-1][1] == len(end) else len(end)
+    kept = redact(end[:unfinished])[-length:] + end[unfinished : unfinished + _NAME_AND_START]
+    return kept.encode(errors=_KEEP_BYTES)
+
+
+def quote_scan(scan: dict[str, Any]) -> dict[str, Any]:
+    """A stored scan as a scanner gives it today. Those of version 1.1.0 and before hold raw text."""
+    hits = [quote_all(hit) for hit in scan.get("hits", ())]
+    for hit, stored in zip(hits, scan.get("hits", ())):
+        if stored.get("context"):
+            hit["context"] = quote("\n".join(stored["context"])).split("\n")
+    return {**scan, "reason": quote(scan.get("reason", "")), "hits": hits, "ties": quote_all(scan.get("ties", []))}
