@@ -23,15 +23,17 @@ class ActionModule(ControllerAction):
         found = suspects.load(
             run.settings(Source).source, output.output_dir, output.run_id, self.task_vars.get("triage")
         )
+        lines = []
         if not found.faults:
-            say(f"Run {found.run_id} names no suspects (cause: {found.cause}): nothing to drain.")
+            lines.append(f"Run {found.run_id} names no suspects (cause: {found.cause}): nothing to drain.")
         if left_out := self._outside_limit(list(found.faults)):
-            say(f"Outside --limit, so not drained: {fold(left_out)}")
+            lines.append(f"Outside --limit, so not drained: {fold(left_out)}")
             found.faults = {host: fault for host, fault in found.faults.items() if host not in left_out}
         outcome = drain(found, limits.max_share, run.check, limits.sudo) if found.faults else Outcome()
-        for line in outcome.lines(run.check):
-            say(line)
-        result = {"changed": bool(outcome.drained), **dataclasses.asdict(outcome)}
+        summary = "\n".join(map(printable, [*lines, *outcome.lines(run.check)]))
+        if summary:
+            say(summary)
+        result = {"changed": bool(outcome.drained), "summary": summary, **dataclasses.asdict(outcome)}
         failure = outcome.failure()
         return {**result, "failed": True, "msg": printable(failure)} if failure else result
 

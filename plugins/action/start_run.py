@@ -1,23 +1,36 @@
 from __future__ import annotations
 
 import contextlib
+import secrets
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ansible import constants
 from ansible.errors import AnsibleError
 
 from ..plugin_utils.errors import InputError
 from ..plugin_utils.remote.base import ControllerAction, can_end_role, run_home
-from ..plugin_utils.remote.internals import file_that_set
+from ..plugin_utils.remote.internals import file_that_set, play_id_and_strategy
 from ..plugin_utils.remote.terminal import say
-from ..plugin_utils.run import variables
+from ..plugin_utils.run import lockstep, variables
 from ..plugin_utils.run.start import Request, start_run
 from ..plugin_utils.run.state import Run
 
 
 class ActionModule(ControllerAction):
     _VALID_ARGS = frozenset({"task", "own_play"})
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        home = run_home()
+        # If the play ignores a refusal, its next tasks must not carry on an earlier role's run.
+        Run.forget(home)
+        play = self._play(task_vars or {})
+        if reason := lockstep.why_refused(play, home):
+            if lockstep.is_first_to_refuse(play, home) or not play.hosts_run_freely:
+                return {"failed": True, "msg": reason}
+            return {"skipped": True}
+        return super().run(tmp, task_vars)
 
     def open_run(self) -> Run:
         task_vars = self.task_vars
@@ -51,6 +64,11 @@ class ActionModule(ControllerAction):
         known = {*self.task_vars["groups"]["all"], "localhost"}
         return {"run_id": run.id, "hosts": run.hosts, "new_hosts": [host for host in run.hosts if host not in known]}
 
+    def _play(self, task_vars: dict[str, Any]) -> lockstep.Play:
+        configured = str(constants.config.get_config_value("DEFAULT_STRATEGY"))
+        play_id, strategy = play_id_and_strategy(self._task) or (secrets.token_hex(4), configured)
+        return lockstep.Play(play_id, strategy, task_vars["ansible_play_hosts"], task_vars["ansible_play_batch"])
+
     def _match(self, patterns: list[str]) -> list[str]:
         lookup = self._shared_loader_obj.lookup_loader.get(
             "ansible.builtin.inventory_hostnames", loader=self._loader, templar=self._templar
@@ -70,7 +88,7 @@ class ActionModule(ControllerAction):
 
 def _read(source: Mapping[str, Any], host: str, templar: Any = None) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    for name in [name for name in source if name.lower().startswith("triage_") or name == "node_rank"]:
+    for name in filter(variables.is_input, list(source)):
         try:
             value = templar.template(source[name]) if templar else source[name]
         except AnsibleError as error:

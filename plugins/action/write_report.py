@@ -26,4 +26,9 @@ class ActionModule(ControllerAction):
             raise InputError(f"the controller's disk is full: {run.bundle_path} has no room for the report") from None
         say("\n" + outcome.summary)
         archive_host = None if run.check else run.settings(Archive).host
-        return {"triage": outcome.stats, "failure": outcome.failure, "archive_host": archive_host}
+        return {
+            "summary": outcome.summary,
+            "triage": outcome.stats,
+            "failure": outcome.failure,
+            "archive_host": archive_host,
+        }

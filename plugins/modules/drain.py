@@ -19,6 +19,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+summary:
+  description: The lines that were printed.
+  returned: unless the input was refused
+  type: str
 drained:
   description: The nodes that were drained, or in check mode would be, each with its reason.
   returned: unless the input was refused

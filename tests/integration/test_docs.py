@@ -1,8 +1,11 @@
 """The README and the guides: their commands run, their links lead somewhere, and their variables exist."""
 
 import json
+import os
 import re
 import shlex
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -25,8 +28,8 @@ SMALLER = {"triage_job_nodes": 2, "triage_bisect_passes_to_clear": 1}
 
 
 def commands():
-    """Each once, in the docs' order."""
-    text = "\n".join(PAGES.values()).replace("\\\n", " ")
+    """Those of the guides, each once, in their order."""
+    text = "\n".join(text for page, text in PAGES.items() if page.name != "README.md").replace("\\\n", " ")
     lines = re.findall(r"^[ $]*(ansible-playbook .*)", text, re.MULTILINE)
     return list(dict.fromkeys(shlex.join(shlex.split(line, comments=True)) for line in lines))
 
@@ -38,6 +41,41 @@ def playbook_of(command):
 def yaml_block(page, key):
     blocks = re.findall(r"```yaml\n(.*?)```", PAGES[ROOT / "docs" / page], re.DOTALL)
     return next(block for block in blocks if key in block)
+
+
+def readme_blocks():
+    """The lines of each shell block."""
+    return [block.splitlines() for block in re.findall(r"```sh\n(.*?)```", PAGES[ROOT / "README.md"], re.DOTALL)]
+
+
+def fresh_clone(folder):
+    """The working tree as a repository of its own. Its .venv is the one that runs the tests, to save a download."""
+    clone = folder / "clone"
+    listed = subprocess.check_output(["git", "ls-files", "-coz", "--exclude-standard"], cwd=ROOT, text=True)
+    for name in filter(None, listed.split("\0")):
+        if os.path.lexists(ROOT / name):
+            (clone / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / name, clone / name, follow_symlinks=False)
+    author = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for arguments in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "The working tree"]):
+        subprocess.run(["git", *arguments], cwd=clone, check=True)
+    (clone / ".venv").mkdir()
+    (clone / ".venv/bin").symlink_to(Path(sys.executable).parent)
+    (clone / ".venv/.runtime").touch()
+    return clone
+
+
+def as_a_newcomer(lab, lines, cwd):
+    """Run lines as they are printed, in a shell that knows nothing of the tests' Python."""
+    path = [folder for folder in os.environ["PATH"].split(":") if Path(folder) != Path(sys.executable).parent]
+    home = lab.dir / "newcomer"
+    home.mkdir(exist_ok=True)
+    env = {"PATH": ":".join(path), "PYTHONPATH": "", "HOME": str(home)}
+    process = lab.popen(["bash", "-exc", "\n".join(lines)], cwd=cwd, env=env)
+    process.bundle = None
+    play = lab.finish(process)
+    assert play.status == 0, lines
+    return play.output
 
 
 def failed_job(lab):
@@ -61,10 +99,7 @@ def failed_job(lab):
     lab.hosts[0].spawn("SLURM_JOB_ID=81234 exec sleep 600")
     (lab.shared / "project").mkdir()
 
-    clone = lab.dir / "clone"
-    clone.mkdir()
-    for name in ("ansible.cfg", "collections", "collect_traces.yml", "playbooks", "tests"):
-        (clone / name).symlink_to(ROOT / name)
+    clone = fresh_clone(lab.dir)
     (clone / "cluster.ini").symlink_to(lab.inventory)
     (clone / "job.yml").write_text(yaml_block("run-job.md", "# job.yml"))
     return slurm, clone
@@ -87,14 +122,40 @@ def check(command, report):
         assert (verdict["cause"], verdict["exclude"]) == ("node", "node02")
 
 
+def follow_the_readme(lab, clone):
+    (demo, tests), (activate, *on_a_cluster), install = readme_blocks()
+    # `make test` is what runs this.
+    assert "pytest" in as_a_newcomer(lab, ["export MAKEFLAGS=--dry-run", tests], clone)
+    assert "--exclude=gpu" in as_a_newcomer(lab, [demo], clone)
+    shutil.rmtree(clone / "triage")
+    for command in on_a_cluster:
+        as_a_newcomer(lab, [activate, command], clone)
+        (bundle,) = (clone / "triage").iterdir()
+        check(command, valid_report((bundle / "report.json").read_text()))
+        shutil.rmtree(clone / "triage")
+
+    # The second time is an upgrade.
+    assert "WARNING" not in as_a_newcomer(lab, [activate, *install, install[-1]], clone)
+    installed = lab.dir / "newcomer/.ansible/collections/ansible_collections/gpuops/triage"
+    assert (installed / "roles").exists() and not (installed / "collections").exists()
+    elsewhere = lab.dir / "elsewhere"
+    elsewhere.mkdir()
+    as_a_newcomer(lab, [activate, f"cd {elsewhere}", f"{on_a_cluster[0]} -f 64"], clone)
+    (report,) = elsewhere.glob("triage/*/report.json")
+    check(on_a_cluster[0], valid_report(report.read_text()))
+    assert not subprocess.check_output(["git", "status", "--porcelain", "--untracked-files=no"], cwd=clone)
+
+
 def test_the_commands_run(make_lab):
     require(why_no_slurm())
     lab = make_lab(2)
     slurm, clone = failed_job(lab)
     bundles = clone / "triage"
-    # Draining comes last, since it takes a node away from the rest.
-    for command in sorted(commands(), key=lambda command: playbook_of(command) == "drain"):
-        if playbook_of(command) == "configure":
+    follow_the_readme(lab, clone)
+    in_the_readme = [line for block in readme_blocks() for line in block]
+    # Others read the first post-mortem's bundle, and draining takes a node away from the rest.
+    for command in sorted(commands(), key=lambda command: {"postmortem": 0, "drain": 2}.get(playbook_of(command), 1)):
+        if playbook_of(command) == "configure" or command in in_the_readme:
             continue
         words = shlex.split(command)
         for documented, actual in ONTO_THE_LAB.items():
@@ -140,6 +201,6 @@ def test_links_resolve(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_variables_exist(page):
-    # triage_recorder is the training helper's module, and triage_launch_* stands for a family.
-    for name, family in re.findall(r"(?<![\w/.])(triage_(?!recorder)\w+)(\*?)", PAGES[page]):
+    # triage_recorder is the training helper's module, triage_result is no input, and triage_launch_* is a family.
+    for name, family in re.findall(r"(?<![\w/.])(triage_(?!recorder|result\b)\w+)(\*?)", PAGES[page]):
         assert any(known.startswith(name) if family else known == name for known in all_variables()), name

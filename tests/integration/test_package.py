@@ -29,11 +29,9 @@ def package(tmp_path_factory):
     return next(folder.glob("*.tar.gz"))
 
 
-@pytest.mark.parametrize("origin", ["package", "git"])
-def test_installed_elsewhere(tmp_path, package, origin):
-    source = str(package) if origin == "package" else f"git+file://{ROOT}"
+def test_installed_elsewhere(tmp_path, package):
     installed = {"ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "installed")}
-    run("ansible-galaxy", "collection", "install", source, cwd=tmp_path, **installed)
+    run("ansible-galaxy", "collection", "install", package, cwd=tmp_path, **installed)
     assert not (tmp_path / "installed/ansible_collections/gpuops/triage/collections").exists()
     hosts = [f"gpu{n:02} ansible_connection=local triage_paths={RUNS}/nccl_oom/gpu{n:02}" for n in range(12)]
     (tmp_path / "hosts.ini").write_text("\n".join(hosts))

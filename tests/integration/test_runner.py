@@ -1,14 +1,17 @@
 """The ansible-runner example, and the code in docs/python.md."""
 
 import json
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import ansible_runner
 import jmespath
 import pytest
 
+from tests.evidence import RUNS
 from tests.lab import ROOT
 
 XID = "NVRM: Xid (PCI:0000:3b:00): 79, pid=1, GPU has fallen off the bus.\n"
@@ -61,3 +64,20 @@ def test_the_example_passes_bad_input_on(make_lab):
     status, output, progress = python(make_lab(1), ROOT / EXAMPLE, "cluster.ini", "triage_pahts=/scratch")
     assert (status, output) == (2, "")
     assert "did you mean triage_paths?" in progress
+
+
+def test_the_summary_is_in_the_events_that_awx_shows(tmp_path):
+    runner = ansible_runner.run(
+        private_data_dir=str(tmp_path),
+        playbook="gpuops.triage.analyze",
+        extravars={"triage_source": str(RUNS / "nccl_oom"), "triage_output_dir": str(tmp_path / "out")},
+        envvars={
+            "ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections"),
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        },
+        quiet=True,
+    )
+    shown = "\n".join(event["stdout"] for event in runner.events)
+    (summary,) = tmp_path.glob("out/*/summary.txt")
+    assert runner.rc == 0
+    assert all(line in shown for line in summary.read_text().splitlines())

@@ -69,6 +69,10 @@ class Run:
             raise InputError("no run was started: use this through one of the collection's playbooks or roles")
         return cls(**{**stored, "focus": Focus(**stored["focus"])})
 
+    @staticmethod
+    def forget(home: Path) -> None:
+        (home / "run.json").unlink(missing_ok=True)
+
     def refocus(self, focus: Focus) -> None:
         self.focus = focus
         self.save()

@@ -18,6 +18,11 @@ Given = Mapping[str, Any]
 _UNREADABLE_STARTS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF8 + b"[")
 
 
+def is_input(name: str) -> bool:
+    """triage_result is what an earlier role left."""
+    return name == "node_rank" or (name.lower().startswith("triage_") and name != "triage_result")
+
+
 def refuse_cut_values(names: Collection[str]) -> None:
     """Ansible splits `-e name="two words"` at the space, and keeps the rest as variables of these names."""
     if any(name == "_raw_params" or name.startswith("-") for name in names):
