@@ -9,6 +9,7 @@ import pickle
 import select
 import signal
 import struct
+import sys
 import time
 from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, NoReturn, Sequence, TypeVar
 
@@ -37,7 +38,9 @@ def pulse_to_controller() -> None:
     def beat() -> None:
         os.write(2, b"\n")
 
-    on_pulse(beat)
+    # Mitogen runs a module in its own process, replaces sys.stderr, and may use descriptor 2 for something else.
+    if sys.stderr is sys.__stderr__:
+        on_pulse(beat)
 
 
 def pulse() -> None:
@@ -52,6 +55,7 @@ def in_child(produce: Callable[[], Iterable[T]], timeout: float) -> Iterator[T]:
     """Yield what `produce` yields in a forked child, and raise what it raises.
 
     Raises Stalled when the child neither yields nor pulses for `timeout` seconds.
+    Import our own modules first: under Mitogen they come through a thread that the child does not have.
     """
     reader, writer = os.pipe()
     widen_pipe(writer)

@@ -146,3 +146,15 @@ def test_later_tasks_and_programs_get_the_result(tmp_path):
     assert list(shown("Keep the verdict for later tasks")) == ["a"]
     summary = shown("Analyse the evidence and write the report", "summary")["a"]
     assert summary == (Path(published["bundle"]) / "summary.txt").read_text() and summary in errors
+
+
+def test_a_module_leaves_descriptor_2_alone_where_mitogen_has_taken_it():
+    program = """
+import io, os, sys
+from ansible_collections.gpuops.triage.plugins.module_utils import deadline
+sys.stderr = io.StringIO()
+os.dup2(os.pipe()[0], 2)
+deadline.pulse_to_controller()
+print(deadline.call(lambda: "done", 30))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True) == "done\n"

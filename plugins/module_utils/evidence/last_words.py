@@ -7,6 +7,7 @@ import os
 from typing import Iterator, Sequence
 
 from .. import deadline
+from ..logscan.stamps import Calendar
 from .finder import Found
 
 _NEWEST_LOGS = 8
@@ -25,8 +26,6 @@ def last_stamp(logs: Sequence[Found], timeout: float) -> float | None:
 
 
 def _stamps(log: Found) -> Iterator[float]:
-    from ..logscan.stamps import Calendar
-
     try:
         descriptor = os.open(os.path.join(log.root, log.relative), os.O_RDONLY | os.O_NONBLOCK)
         with open(descriptor, "rb") as file:
