@@ -1,5 +1,7 @@
 """run_job.yml through a real Slurm."""
 
+import pytest
+
 from tests.lab import wait_for
 
 from . import launching
@@ -21,6 +23,20 @@ def test_suspects_become_exclude_even_where_no_login_is_allowed(slurm):
     shown = lab.head.sh(f"scontrol show job {play.report['job']['attempts'][1]['slurm_job_id']}")
     assert "ExcNodeList=node03" in shown and "Comment=ours" in shown
     assert play.status == 0
+
+
+@pytest.mark.parametrize("launcher", ["hosts", "slurm"])
+def test_a_job_that_the_command_submitted_survives_and_the_commands_own_leftover_does_not(slurm, launcher):
+    lab, host = slurm.lab, slurm.lab.hosts[0]
+    submit = "sbatch --chdir=/shared --nodelist=node01 --wrap='env -u SLURM_JOB_ID -u SLURM_JOBID sleep 601'"
+    command = f"setsid -f sleep 602 >/dev/null 2>&1; {submit}; until pgrep -xf 'sleep 601'; do sleep 0.1; done; exit 1"
+
+    play = lab.play("run_job", job_command=command, job_nodes=1, launcher=launcher, job_timeout=60, **QUICK)
+
+    assert play.report["job"]["status"] == "failed"
+    assert running(host, "sleep 601") and not running(host, "sleep 602")
+    spared = {one["command"]: one["reason"] for one in play.report["cleanup"]["node01"]["spared"]}
+    assert spared["sleep 601"] == "belongs to another scheduler job"
 
 
 def test_node_fail_is_retried_and_preemption_is_the_schedulers(slurm):

@@ -2,66 +2,18 @@
 
 from __future__ import annotations
 
-import re
-from typing import NamedTuple
-
 from . import squeue
+from .marks import UNMARKED, Marks
 from .selection import Selection
-from .table import Process, Table
-
-# v1: /slurm[_NODE]/uid_N/job_ID. v2: /[NODE_]slurmstepd.scope/job_ID, or from Slurm 26.05 the SLUID in its place.
-_CGROUP = re.compile(
-    rb"/(?:slurm[^/\n]*/(?:uid_\d+/)?job_(\d+)|[^/\n]*slurmstepd[^/\n]*/(?:job_(\d+)|(s[0-9A-Z]{13})))(?![^/\n])"
-)
-_VARIABLE = re.compile(
-    rb"\0(TRIAGE_JOB_ID|SLURM_(?:JOB_ID|JOBID|JOB_SLUID|ARRAY_JOB_ID|ARRAY_TASK_ID|RESTART_COUNT))=([^\0]*)"
-)
-_STEP_TITLE = re.compile(r"slurmstepd: \[(\w+)\.")
-
-
-class Marks(NamedTuple):
-    """What a process carries that names a job."""
-
-    cgroup: str | None = None  # a job id or a SLUID
-    slurm: str | None = None
-    array_task: str | None = None
-    sluid: str | None = None
-    triage: str | None = None
-    attempt: int | None = None
-    step_daemon: bool = False
-
-
-UNMARKED = Marks()
-
-
-def read_marks(table: Table, process: Process) -> tuple[Marks, OSError | None]:
-    """The marks, and the error if the environment could not be read."""
-    groups = table.read(process, "cgroup")
-    found = _CGROUP.search(groups) if b"slurm" in groups else None
-    marks = Marks(found[found.lastindex or 0].decode()) if found else UNMARKED
-    try:
-        if process.name == "slurmstepd":
-            title = _STEP_TITLE.match(table.arguments(process)[0])
-            return marks._replace(slurm=title[1] if title else None, step_daemon=True), None
-        environment = table.memory(process, "environ")
-    except OSError as error:
-        return marks, error
-    if b"_JOB" not in environment:
-        return marks, None
-    values = {name: value.decode(errors="replace") for name, value in _VARIABLE.findall(b"\0" + environment)}
-    slurm = values.get(b"SLURM_JOB_ID") or values.get(b"SLURM_JOBID")
-    task = f"{values.get(b'SLURM_ARRAY_JOB_ID')}_{values.get(b'SLURM_ARRAY_TASK_ID')}"
-    restarts = values.get(b"SLURM_RESTART_COUNT", "")
-    # The count comes from the batch script, so an SSH session that was adopted into the cgroup never has one.
-    attempt = int(restarts) if restarts.isdecimal() else 0 if slurm and not marks.cgroup else None
-    sluid, triage = values.get(b"SLURM_JOB_SLUID"), values.get(b"TRIAGE_JOB_ID")
-    return Marks(marks.cgroup, slurm, task, sluid, triage, attempt), None
+from .table import Process
 
 
 class Job:
     def __init__(self, selection: Selection) -> None:
         self.id = selection.job_id or ""
         self._slurm_names = {self.id, *selection.slurm_ids}
+        self._runs_in = set(selection.runs_in)
+        self._submitted: set[str] = set()  # scheduler jobs that started a process with this job's TRIAGE_JOB_ID
         self._owners: dict[str, str] = {}  # the job id of each cgroup named by a SLUID
         self._not_the_task: set[str] = set()
         self._last_attempt = selection.attempt
@@ -71,6 +23,11 @@ class Job:
     def learn(self, marked: list[tuple[Process, Marks]]) -> None:
         """Take in newly seen processes, oldest first, before any of them is judged."""
         self._learn_names([marks for _, marks in marked])
+        for _, marks in marked:
+            if marks.triage == self.id:
+                self._runs_in.update(marks.runs_in)
+                if not marks.adopted and (job := self._scheduler_job(marks)):
+                    self._submitted.add(job)
         ours = [(process.start, marks) for process, marks in marked if self._ours(marks)]
         if self._last_attempt is None:
             # Fixed at the first look, so that an attempt which starts while we work is spared too.
@@ -83,6 +40,17 @@ class Job:
                 if (marks.attempt or 0) > self._last_attempt or (marks.step_daemon and self._running_again)
             )
             self._newer_since = next(newer, None)
+
+    def is_another_jobs(self, marks: Marks, parent: Marks | None, parent_is_another_jobs: bool) -> bool:
+        """Whether a process that has this job's id, or descends from it, belongs to another scheduler job."""
+        if marks.triage != self.id and parent is None and not parent_is_another_jobs:
+            return False
+        job = self._scheduler_job(marks)
+        if job is None:
+            return parent_is_another_jobs
+        if job in self._slurm_names or job in self._runs_in or (parent and job == self._scheduler_job(parent)):
+            return False
+        return not marks.adopted or job in self._submitted
 
     def admit(self, marks: Marks, parent: Marks | None) -> Marks | None:
         """If the process is a member, its marks with what it inherits. `parent` is given if that is a member."""
@@ -100,6 +68,7 @@ class Job:
             triage=marks.triage or parent.triage,
             attempt=max(attempts, default=None),
             step_daemon=marks.step_daemon or parent.step_daemon,
+            other_scheduler=marks.other_scheduler or parent.other_scheduler,
         )
 
     def is_newer(self, process: Process, member: Marks) -> bool:
@@ -135,6 +104,10 @@ class Job:
     def _slurm_job(self, marks: Marks) -> str | None:
         """A process can change its environment, but not its cgroup."""
         return self._owners.get(marks.cgroup, marks.cgroup) if marks.cgroup else marks.slurm
+
+    def _scheduler_job(self, marks: Marks) -> str | None:
+        # Slurm comes first, since some sites have it set PBS's variables too.
+        return self._slurm_job(marks) or marks.other_scheduler
 
     def _ours(self, marks: Marks) -> bool:
         return marks.triage != self.id and self._slurm_job(marks) in self._slurm_names

@@ -10,6 +10,7 @@ from typing import Sequence
 from .. import deadline
 
 NEWER_ATTEMPT = "a newer attempt of the job"
+ANOTHER_JOB = "belongs to another scheduler job"
 ANY_ATTEMPT = 1 << 31
 _ACCOUNT_TIMEOUT = 10
 
@@ -29,6 +30,7 @@ class Selection:
     attempt: int | None = None  # of a requeued Slurm job: the highest restart count to select
     running_again: bool = False  # a later attempt than that has this host, and so owns the job's step daemons
     slurm_ids: Sequence[str] = ()  # the raw ids of an array task or of a heterogeneous job's components
+    runs_in: Sequence[str] = ()  # scheduler jobs that a launch runs in, which other work may share
     reaper: int | None = None  # the pid of a subreaper whose children all belong to the job, whatever they carry
 
     def check(self) -> None:

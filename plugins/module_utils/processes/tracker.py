@@ -9,10 +9,12 @@ import time
 from collections import Counter
 from typing import Optional, Tuple
 
+from ..quoting import quote
 from . import gpus
-from .job import UNMARKED, Job, Marks, read_marks
+from .job import Job
+from .marks import UNMARKED, Marks, read_marks
 from .protected import daemon, why_protected
-from .selection import NEWER_ATTEMPT, Selection
+from .selection import ANOTHER_JOB, NEWER_ATTEMPT, Selection
 from .table import GONE, Blocked, Process, Table
 
 # A process this young may be between fork and exec, with its parent's command line and environment.
@@ -34,9 +36,10 @@ class Tracker:
         self._job = Job(selection) if selection.job_id else None
         self._listed: dict[str, int] = {}
         self._young: set[str] = set()
-        self._starts: dict[int, int] = {}  # of the pids in the next two
+        self._starts: dict[int, int] = {}  # of the pids in the next three
         self._members: dict[int, Marks] = {}
         self._heads: set[int] = set()  # their descendants are selected
+        self._of_other_jobs: set[int] = set()  # their descendants are not
         self._denied: dict[int, str] = {}
         self._blocked: dict[int, str] = {}
         self._ancestors: set[int] = set()
@@ -118,6 +121,7 @@ class Tracker:
         del self._starts[pid]
         self._members.pop(pid, None)
         self._heads.discard(pid)
+        self._of_other_jobs.discard(pid)
 
     def _judge(self, table: Table, process: Process, marks: Marks, error: OSError | None) -> bool:
         member = None
@@ -126,6 +130,11 @@ class Tracker:
             parent = self._members.get(process.ppid) or self._members.get(process.session)
             if process.ppid == self.selection.reaper and process.pid not in self._ancestors:
                 parent = UNMARKED
+            if self._job.is_another_jobs(marks, parent, process.ppid in self._of_other_jobs):
+                self._starts[process.pid] = process.start
+                self._of_other_jobs.add(process.pid)
+                self.spared[process.key] = process, ANOTHER_JOB
+                return False
             member = self._job.admit(marks, parent)
             if member is None:
                 if error:
@@ -180,7 +189,7 @@ class Tracker:
         except OSError:
             user = "other users"
         if isinstance(error, Blocked):
-            self._blocked[process.pid] = process.name
+            self._blocked[process.pid] = quote(process.name)
         else:
             self._denied[process.pid] = user
 

@@ -8,6 +8,10 @@ import json
 import os
 from typing import Any
 
+from ..quoting import mask
+
+_ROOM_FOR_A_SECRET = 1 << 14
+
 
 def save(path: str, value: Any) -> None:
     """Readers see the old value or the new, never part of one. Only the owner may read it."""
@@ -52,4 +56,14 @@ def tail(path: str, size: int) -> str:
             text = file.read(size).decode(errors="replace")
     except FileNotFoundError:
         return ""
-    return text.partition("\n")[2] or text if start else text
+    return _whole_lines(text) if start else text
+
+
+def masked_tail(path: str, size: int) -> str:
+    """As tail(), to show. More is read than is given, since a secret's name may lie before the cut."""
+    text = mask(tail(path, size + _ROOM_FOR_A_SECRET)) if size else ""
+    return _whole_lines(text[-size:]) if len(text) > size else text
+
+
+def _whole_lines(end: str) -> str:
+    return end.partition("\n")[2] or end

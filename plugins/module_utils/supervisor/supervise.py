@@ -13,6 +13,8 @@ import time
 from dataclasses import asdict
 from typing import Any
 
+from ..processes.marks import RUNS_IN, jobs_around
+from ..quoting import last_line
 from . import store
 from .model import BEGAN, ERROR, FAILED, ORDERS, OUTPUT, STATE, TIME_LIMIT, Alarm, Spec, State, alarm
 from .peers import BEAT, NOTICE_BEATS, Peers
@@ -62,9 +64,13 @@ class Supervisor:
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env={**os.environ, **self.spec.env},
+            env=self.environment(),
             start_new_session=True,
         )
+
+    def environment(self) -> dict[str, str]:
+        env = {**os.environ, **self.spec.env}
+        return {**env, RUNS_IN: " ".join(jobs_around(env))}
 
     def exited(self, status: int) -> None:
         self.state.exit_status = status
@@ -73,7 +79,7 @@ class Supervisor:
         elif os.path.exists(os.path.join(self.spec.env["TRIAGE_LAUNCH_DIR"], BEGAN)):
             self.raise_alarm(alarm(FAILED, self.spec.member, f"exit status {status}", status))
         else:
-            said = store.tail(os.path.join(self.spec.folder, OUTPUT), 300).strip().rpartition("\n")[2]
+            said = last_line(store.masked_tail(os.path.join(self.spec.folder, OUTPUT), 300))
             self.raise_alarm(alarm(ERROR, self.spec.member, f"the command could not be started: {said}"))
 
     def end(self) -> str:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from ...module_utils.processes.marks import jobs_around
 from ...module_utils.processes.squeue import FINISHED
 from ..bundle import files
 from ..hostlist import match_inventory
@@ -28,6 +30,8 @@ def module_arguments(run: Run, host: str) -> dict[str, Any]:
     # run_job ends what it started, whatever selectors the inventory has.
     selectors = Selectors() if run.task == "run_job" else run.settings(Selectors)
     selection = {"job_id": run.focus.job_id, **vars(selectors)}
+    if run.task == "run_job":
+        selection["runs_in"] = jobs_around(os.environ)
     if run.focus.slurm_job:
         job = SlurmJob.from_dict(run.focus.slurm_job)
         selection["slurm_ids"] = job.component_ids

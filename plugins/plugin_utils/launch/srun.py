@@ -36,6 +36,7 @@ NODE_RANK=0
 for name in $TRIAGE_SLURM_NODES; do [ "$name" = "$SLURMD_NODENAME" ] && break; NODE_RANK=$((NODE_RANK + 1)); done
 TRIAGE_HOST=$(echo "$TRIAGE_NODES" | cut -d, -f$((NODE_RANK + 1)))
 export NODE_RANK TRIAGE_HOST TRIAGE_LAUNCH_DIR="$TRIAGE_LAUNCH_DIR.$NODE_RANK"
+export TRIAGE_RUNS_IN="$TRIAGE_RUNS_IN $SLURM_JOB_ID"
 echo "triage start $NODE_RANK $SLURM_JOB_ID $SLURM_STEP_ID" >&9
 trap : TERM INT USR1 USR2
 trap 'echo "triage unprepared" >&9' EXIT
@@ -103,7 +104,7 @@ class Srun(Supervisor):
         self.facts.update(own=self._own_job, job=None, step=None, state=None, tasks={}, exits={})
 
     def spawn(self, output: Any) -> subprocess.Popen[bytes]:
-        env = {name: value for name, value in (os.environ | self.spec.env).items() if name not in _REDIRECTIONS}
+        env = {name: value for name, value in self.environment().items() if name not in _REDIRECTIONS}
         piped = subprocess.PIPE
         srun = subprocess.Popen(
             self.spec.argv, bufsize=0, stdin=piped, stdout=piped, stderr=output, env=env, start_new_session=True
@@ -150,7 +151,7 @@ class Srun(Supervisor):
         if list(self.facts["exits"].values()) == [0] * len(self._members):
             self.peers.passed = True
             return
-        said = store.tail(os.path.join(self.spec.folder, OUTPUT), 2000).splitlines()
+        said = store.masked_tail(os.path.join(self.spec.folder, OUTPUT), 2000).splitlines()
         complaints = [line for line in said if line.startswith("srun: ") and "error" in line] or said[-1:]
         # A task that began and then ended without a word was killed, wrapper and all.
         killed = self._missed and status > 128

@@ -107,6 +107,46 @@ def test_a_job_that_an_array_task_submitted_is_not_that_task(proc):
     assert proc.select("41_5") == {"task"}
 
 
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        {"SLURM_JOB_ID": 999},
+        {"cgroup": f"{SCOPE}/job_999/step_batch"},
+        {"cgroup": f"{SCOPE}/job_999/step_0", "SLURM_JOB_ID": 41},
+        {"cgroup": f"{SCOPE}/{SLUID}/step_0", "SLURM_JOB_ID": 999},
+        {"cgroup": f"{SCOPE}/job_999/step_extern", "SLURM_JOB_ID": 999, "SLURM_JOB_NAME": "eval"},
+        {"PBS_JOBID": "999.server"},
+        {"LSB_JOBID": 999},
+        {"JOB_ID": 999, "SGE_TASK_ID": "undefined"},
+    ],
+)
+def test_a_job_that_a_launch_submitted_is_not_the_launchs(proc, theirs):
+    inherited = {"TRIAGE_JOB_ID": "run", "TRIAGE_RUNS_IN": "41 pbs:41.server"}
+    ours = proc.add("ours", JOB_ID=5, **inherited)
+    proc.add("in our allocation", SLURM_JOB_ID=41, **inherited)
+    proc.add("in our PBS job", PBS_JOBID="41.server", **inherited)
+    proc.add("in a container", cgroup=f"{SCOPE}/job_41/step_0", TRIAGE_JOB_ID="run")
+    proc.add("other work in our allocation", SLURM_JOB_ID=41)
+    proc.add("its child", parent=proc.add("submitted", **inherited, **theirs), **inherited)
+    proc.add("by descent", parent=ours, **theirs)
+    proc.add("with only our id", TRIAGE_JOB_ID="run", **theirs)
+    assert proc.select("run") == {"ours", "in our allocation", "in our PBS job", "in a container"}
+
+
+def test_what_came_by_ssh_is_ours_unless_a_job_that_we_submitted_adopted_it(proc):
+    for job in (50, 999):
+        proc.add(job, cgroup=f"{SCOPE}/job_{job}/step_extern/user/task_0", SLURM_JOB_ID=job, TRIAGE_JOB_ID="run")
+    proc.add("submitted", cgroup=f"{SCOPE}/job_999/step_batch", SLURM_JOB_ID=999, TRIAGE_JOB_ID="run")
+    assert proc.select("run") == {50}
+
+
+def test_a_supervisor_in_an_allocation_ends_its_own_descendants(proc):
+    supervisor = proc.add("supervisor", SLURM_JOB_ID=41)
+    proc.add("ours", parent=supervisor, SLURM_JOB_ID=41)
+    proc.add("submitted", parent=supervisor, SLURM_JOB_ID=999)
+    assert proc.select("run", reaper=supervisor, runs_in=["41"]) == {"ours"}
+
+
 def test_slurms_own_scripts_are_spared_but_not_a_job_that_they_submitted(proc):
     for context in ("prolog_slurmd", "epilog_slurmd", "epilog_slurmctld"):
         script = proc.add(context, SLURM_JOB_ID=41, SLURM_SCRIPT_CONTEXT=context, gpu="/dev/nvidia0")
