@@ -18,6 +18,14 @@ def require(missing):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(missing)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def state_folder(tmp_path_factory):
+    """Launches keep their environments here, rather than in the home of whoever runs the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(folder := tmp_path_factory.mktemp("state")))
+        yield folder
+
+
 @pytest.fixture
 def make_lab():
     require(why_unavailable())

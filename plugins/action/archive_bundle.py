@@ -4,6 +4,7 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
+from ..module_utils.quoting import quote
 from ..plugin_utils.bundle.archive import Refused, copy_bundle
 from ..plugin_utils.remote.base import ControllerAction
 from ..plugin_utils.remote.channel import Channel, Silence
@@ -26,7 +27,7 @@ class ActionModule(ControllerAction):
             location = f"{archive.host}:{copy_bundle(run.bundle, self._shell, str(archive.dir))}"
         except (Refused, Silence, AnsibleError, OSError) as error:
             # Not yet a failure of the task, so that the verdict is still published.
-            reason = " ".join(str(error).split())
+            reason = " ".join(quote(str(error)).split())
             return {"failure": printable(f"the bundle was not archived to {archive.host}:{archive.dir}: {reason}")}
         say(f"Archived: {location}")
         return {"changed": True, "location": location}

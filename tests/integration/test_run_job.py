@@ -28,6 +28,10 @@ def attempts(play):
     return [(one["hosts"], one["status"], one["verdict"]["cause"]) for one in play.report["job"]["attempts"]]
 
 
+def files_with(text, folder):
+    return [path for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+
 def wait_until_started(process):
     wait_for(lambda: list(process.bundle.glob("records/job/*/notes/started.json")))
 
@@ -48,7 +52,7 @@ def test_a_device_fault_on_one_node_completes_on_a_spare(make_lab):
     assert [log.split()[:2] for log in logs] == [["node03", "1"]] * 2
     assert logs[0].split()[2] != logs[1].split()[2]
     assert not running(lab.hosts[2], "sleep 600")
-    assert not [path for path in play.bundle.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+    assert not files_with("hunter2", play.bundle)
     assert [json.loads(path.read_text())["token"] for path in play.bundle.rglob("round.json")] == ["", ""]
     assert play.manifest["skipped"] == []
 
@@ -108,16 +112,22 @@ def test_the_limit_holds_without_the_controller_and_the_run_id_alone_picks_the_j
     assert (lab.shared / "starts").read_text() == "\n\n"
 
 
-def test_when_no_member_answers_the_job_stays_open_and_no_second_copy_starts(lab):
-    command = "echo >>/shared/starts; until [ -e /shared/go ]; do sleep 0.1; done"
-    process = lab.start("run_job", job_command=command, job_nodes=2, timeout=3, run_id="cut", **QUICK)
+def test_when_no_member_answers_the_job_stays_open_and_no_second_copy_starts(lab, state_folder):
+    command = "API_KEY=opensesame; echo >>/shared/starts; until [ -e /shared/go ]; do sleep 0.1; done"
+    process = lab.start(
+        "run_job", job_command=command, job_nodes=2, timeout=3, run_id="cut", launch_env="A=opensesame", **QUICK
+    )
     wait_until_started(process)
+    assert not files_with("opensesame", lab.output)
     for host in lab.hosts[:2]:
         host.sh("kill $(pgrep sshd)")
 
     play = lab.finish(process)
     assert play.status != 0 and "the job may still be running" in play.output
     assert play.report["verdict"]["suspects"] == []
+    assert not files_with("opensesame", lab.output)
+    elsewhere = lab.play("run_job", run_id="cut", env={"XDG_STATE_HOME": str(lab.dir / "another")})
+    assert elsewhere.status != 0 and "give triage_job_command and triage_launch_env again" in elsewhere.output
 
     (lab.shared / "go").touch()
     for host in lab.hosts[:2]:
@@ -125,6 +135,23 @@ def test_when_no_member_answers_the_job_stays_open_and_no_second_copy_starts(lab
     play = lab.play("run_job", run_id="cut", kernel_log=False)
     assert (play.status, attempts(play)) == (0, [(["node01", "node02"], "completed", "none")])
     assert (lab.shared / "starts").read_text() == "\n\n"
+    assert not files_with("opensesame", state_folder)
+
+
+def test_a_retry_after_ctrl_c_has_the_environment_and_the_keys_that_the_bundle_lacks(make_lab):
+    lab = make_lab(2)
+    first = f"until [ -e /shared/go ]; do sleep 0.1; done; {DEVICE_FAULT}"
+    command = f"HF_TOKEN=hunter2; echo $HF_TOKEN $A >>/shared/seen; {job(node01=first)}"
+    process = lab.start("run_job", job_command=command, job_nodes=1, launch_env="A=hunter3", run_id="on", **QUICK)
+    wait_until_started(process)
+    interrupt(process)
+    assert not files_with("hunter", lab.output)
+    (lab.shared / "go").touch()
+
+    play = lab.play("run_job", run_id="on", kernel_log=False)
+
+    assert play.status == 0 and not files_with("hunter", lab.output)
+    assert (lab.shared / "seen").read_text() == "hunter2 hunter3\n" * 2
 
 
 def test_the_controller_launchers_remote_processes_are_ended_and_its_output_is_evidence(make_lab):

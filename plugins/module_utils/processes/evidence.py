@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from .. import deadline
-from ..redact import redact
+from ..quoting import mask, quote
 from . import gpus
 from .table import Process, Table
 
@@ -24,8 +24,8 @@ _ALL_STACKS_TIMEOUT = 15
 
 def describe(table: Table, process: Process) -> dict[str, Any]:
     """A process as the report shows it; what cannot be read is None. The environment is never included."""
-    record: dict[str, Any] = {"pid": process.pid, "ppid": process.ppid, "name": process.name, "state": process.state}
-    record.update(user=None, command=None, wchan=None, gpus=None)
+    record: dict[str, Any] = {"pid": process.pid, "ppid": process.ppid, "name": quote(process.name)}
+    record.update(state=process.state, user=None, command=None, wchan=None, gpus=None)
     with contextlib.suppress(OSError):
         record["user"] = table.user(process)
     with contextlib.suppress(OSError):
@@ -49,9 +49,9 @@ def add_python_stacks(records: list[dict[str, Any]]) -> None:
         if dump.status == 0:
             # The lines above the first thread repeat the command line.
             threads = dump.stdout[dump.stdout.find("\nThread ") :]
-            record["stack"] = redact(threads.strip())[:_LONGEST_STACK]
+            record["stack"] = quote(threads.strip())[:_LONGEST_STACK]
         else:
-            record["stack_error"] = redact(dump.stderr.strip().partition("\n")[0]) or f"py-spy {dump.outcome}"
+            record["stack_error"] = quote(dump.stderr.strip().partition("\n")[0]) or f"py-spy {dump.outcome}"
         if time.monotonic() > give_up:
             return
 
@@ -70,7 +70,7 @@ def _command_line(arguments: tuple[str, ...]) -> str:
         if room > 0:
             words.append(_quoted(argument[:room]) if len(arguments) > 1 else argument[:room])
             room -= len(argument) + 1
-    return redact(" ".join(words))[:_LONGEST_COMMAND]
+    return quote(" ".join(words))[:_LONGEST_COMMAND]
 
 
 def _quoted(argument: str) -> str:
@@ -83,4 +83,4 @@ def _quoted(argument: str) -> str:
 
 
 def _in_quotes(text: str) -> str:
-    return shlex.quote(redact(text).replace("'", '"'))
+    return shlex.quote(mask(text).replace("'", '"'))

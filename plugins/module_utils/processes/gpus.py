@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 from .. import deadline
+from ..quoting import quote
 from .protected import daemon
 from .table import GONE, Process, Table
 
@@ -57,7 +58,7 @@ def _driver_contexts() -> tuple[dict[int, int | None] | None, str]:
     if answer.outcome == "timed_out":
         return None, f"nvidia-smi did not answer in {_QUERY_TIMEOUT} s"
     if answer.status != 0:
-        return None, f"nvidia-smi failed: {' '.join((answer.stdout + answer.stderr).split())[:200]}"
+        return None, f"nvidia-smi failed: {' '.join(quote(answer.stdout + answer.stderr).split())[:200]}"
     contexts: dict[int, int | None] = {}
     for pid, memory in re.findall(r"^(\d+), [^,\n]*, (\d*)", answer.stdout, re.MULTILINE):
         contexts[int(pid)] = (contexts.get(int(pid)) or 0) + int(memory) if memory else None

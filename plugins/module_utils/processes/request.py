@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Mapping
 
 from .. import deadline
+from ..quoting import quote
 from .ending import end_processes
 from .selection import Refused, Selection
 
@@ -17,4 +18,4 @@ def main(parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {"cleanup": end_processes(Selection(**request["selection"]), *waits, check=request["check"])}
     except (Refused, deadline.Stalled, OSError) as error:
         # Failing would give the host up, and with it the evidence that later steps fetch.
-        return {"cleanup": {"error": str(error)}}
+        return {"cleanup": {"error": quote(str(error))}}

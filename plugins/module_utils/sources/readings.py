@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from .. import deadline
-from ..quoting import last_line
+from ..quoting import last_line, quote
 
 SYS = "/sys"
 MAX_OUTPUT = 32 << 20
@@ -33,13 +33,13 @@ def unanswered(done: deadline.Command, timeout: float) -> dict[str, Any] | None:
 
 def complaint(said: str, status: int | None, **state: Any) -> dict[str, Any]:
     """The reading for a tool that reported an error."""
-    reason = " ".join(said.split())[:400] or f"exit status {status}, and no usable output"
+    reason = " ".join(quote(said).split())[:400] or f"exit status {status}, and no usable output"
     return reading("denied" if _NO_ACCESS.search(said) else "failed", reason, **state)
 
 
 def value(text: object) -> str | None:
     """None where a tool says that it has no value."""
-    stripped = str(text).strip()[:200] if isinstance(text, (str, int)) else ""
+    stripped = quote(str(text).strip())[:200] if isinstance(text, (str, int)) else ""
     return None if _NO_VALUE.fullmatch(stripped) else stripped
 
 

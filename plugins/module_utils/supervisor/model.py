@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Dict
 
+from ..quoting import quote
+
 # The first thing that went wrong in a launch. It travels between supervisors as it is.
 Alarm = Dict[str, Any]
 FAILED, TIME_LIMIT, LOST, ERROR = "failed", "time_limit", "lost", "error"
@@ -16,7 +18,8 @@ BOOKKEEPING = (ORDERS, BEGAN, LOCK, STATE)
 
 
 def alarm(kind: str, member: str | None, detail: str, status: int | None = None, by: str | None = None) -> Alarm:
-    return {"kind": kind, "member": member, "detail": detail[:300], "status": status, "by": by, "time": time.time()}
+    detail = quote(detail)[:300]
+    return {"kind": kind, "member": member, "detail": detail, "status": status, "by": by, "time": time.time()}
 
 
 @dataclass

@@ -46,5 +46,6 @@ def _watch(request: dict[str, Any]) -> dict[str, Any]:
     if state is None:
         return {"state": None}
     while_running, at_the_end = request["log_bytes"]
-    log = store.tail(os.path.join(folder, OUTPUT), at_the_end if state.finished else while_running)
+    output = os.path.join(folder, OUTPUT)
+    log = store.tail(output, at_the_end) if state.finished else store.masked_tail(output, while_running)
     return {"state": asdict(state), "log": log}

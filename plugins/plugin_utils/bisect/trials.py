@@ -9,7 +9,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ...module_utils.redact import redact
+from ...module_utils.quoting import last_line
 from ...module_utils.supervisor import store
 from .. import search
 from ..launch import model
@@ -76,7 +76,7 @@ def record(entry: Entry, outcome: Outcome, settings: Bisect, launcher: str, root
         entry.backend = backend[1] if backend else None
     else:
         said = tails.get(outcome.first_failed) or "".join(tails.values())
-        entry.last_line = redact(said.strip().rpartition("\n")[2][-300:])
+        entry.last_line = last_line(said)
 
 
 def allow_for_leftovers(answer: Answer, nodes: list[str], entries: list[Entry]) -> Answer:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...module_utils.quoting import quote
+
 LOST = ("unreachable", "timeout", "failed")
 
 
@@ -64,6 +66,7 @@ class HostRecord:
         self.facts, self.devices = self.facts or stored.facts, self.devices or stored.devices
 
     def add_problem(self, problem: str) -> None:
+        problem = quote(problem)
         if problem not in self.problems[-100:]:
             self.problems.append(problem)
 

@@ -16,6 +16,7 @@ from ..parallel import parallel_map
 from ..run.state import Run
 from ..settings.evidence import Analysis, Filters
 from ..text import first_few, plural
+from .old_records import quoted_gathering, quoted_host, quoted_step
 
 
 def take_bundle(run: Run, source: Bundle, shown_as: str) -> None:
@@ -54,13 +55,13 @@ def _refuse_newer(source: Bundle) -> None:
 def _copy_records(source: Bundle, target: Bundle) -> None:
     for part in source.parts():
         for host in source.hosts(part):
-            target.save_host(part, host)
+            target.save_host(part, quoted_host(host))
         if gathering := source.gathering(part):
-            target.save_gathering(part, gathering)
+            target.save_gathering(part, quoted_gathering(gathering))
     for step in source.steps():
         if not step.name.isidentifier():
             raise ValueError(f"{step.name!r} is no section of a report")
-        target.save_step(step)
+        target.save_step(quoted_step(step))
     target.keep_catalog_files(source.catalog_files())
 
 

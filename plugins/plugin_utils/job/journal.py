@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ...module_utils.redact import redact
 from ..bundle import files
 from ..bundle.layout import Bundle
+from ..launch import private
 from ..verdict_model import Verdict
 
 COMPLETED, FAILED, TIMEOUT = "completed", "failed", "timeout"
@@ -35,8 +37,9 @@ class Attempt:
 
 @dataclass
 class Journal:
-    command: str = ""
+    command: str = ""  # masked
     values: dict[str, Any] = field(default_factory=dict)  # the variables that describe the job, until it is over
+    withheld: list[str] = field(default_factory=list)  # those of them that are kept outside the bundle
     ending: str | None = None  # once it is over: why there was no further attempt, or empty if it completed
     attempts: list[Attempt] = field(default_factory=list)
     avoided: dict[str, str] = field(default_factory=dict)  # host: why
@@ -54,8 +57,28 @@ class Journal:
         ]
         return cls(**stored | {"attempts": attempts})
 
+    def remember(self, bundle: Bundle, values: dict[str, Any]) -> None:
+        """Note the job's variables for a later run. Its environment and its keys stay out of the bundle."""
+        secret = {name: value for name, value in values.items() if _is_secret(name, value)}
+        private.keep(folder(bundle), secret) if secret else private.forget(folder(bundle))
+        self.command, self.withheld = redact(values["triage_job_command"]), list(secret)
+        self.values = {name: value for name, value in values.items() if name not in secret}
+
+    def recall(self, bundle: Bundle) -> dict[str, Any]:
+        """The variables, without any that was withheld on another machine or by another user."""
+        withheld = private.recall(folder(bundle)) if self.withheld else None
+        return self.values | (withheld or {})
+
+    def forget(self, bundle: Bundle) -> None:
+        self.command, self.values, self.withheld = redact(self.command), {}, []
+        private.forget(folder(bundle))
+
     def save(self, bundle: Bundle) -> None:
         bundle.with_room(lambda: files.write_json(folder(bundle) / "journal.json", asdict(self)))
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    return bool(value) if name == "triage_launch_env" else isinstance(value, str | list) and private.has_secret(value)
 
 
 def folder(bundle: Bundle) -> Path:

@@ -39,7 +39,14 @@ def open_job(run: Run, say: Say) -> None:
     declared = Job.variables() | Launching.variables() | Srun.variables()
     if book.attempts or not command:
         # What is not given again stays as it was.
-        run.values |= {name: value for name, value in book.values.items() if run.values[name] == declared[name].default}
+        not_given = {name for name in declared if run.values[name] == declared[name].default}
+        earlier = book.recall(run.bundle)
+        if lacking := [name for name in book.withheld if name in not_given and name not in earlier]:
+            raise InputError(
+                f"give {' and '.join(lacking)} again: run {run.id} was started elsewhere or long ago, "
+                "and a bundle holds no environment and no keys"
+            )
+        run.values |= {name: value for name, value in earlier.items() if name in not_given}
         run.save()
     if book.open_attempt:
         if missing := set(book.open_attempt.hosts) - set(run.hosts):
@@ -48,8 +55,9 @@ def open_job(run: Run, say: Say) -> None:
     wanted = run.settings(Job).nodes
     if wanted and wanted > len(run.hosts) and not book.attempts:
         raise InputError(f"triage_job_nodes is {wanted}, but only {plural(len(run.hosts), 'host')} can be chosen")
-    if command := run.settings(Job).command:
-        book.command, book.values, book.ending = command, {name: run.values[name] for name in declared}, None
+    if run.settings(Job).command:
+        book.remember(run.bundle, {name: run.values[name] for name in declared})
+        book.ending = None
         book.save(run.bundle)
 
 
@@ -82,12 +90,15 @@ def plan(run: Run, say: Say) -> Path | None:
             say(f"Left out{retry.reasons(run.hosts, unusable)}")
         if run.check:
             say(f"Would run the job on {fold(members)}")
+            book.forget(run.bundle)
             return None
         book.attempts.append(Attempt(len(book.attempts) + 1, members, time.time()))
         # First, so that a run which is interrupted here comes back to the same members.
         book.save(run.bundle)
     attempt = book.attempts[-1]
-    current = Round.create(_folder(run, attempt), [_launch(run, book, attempt)], launch_options(run))
+    # The job's output is evidence, which is not masked, so it stays out of the records.
+    output = files.make_folder(run.bundle.root / "launches") / attempt.part
+    current = Round.create(_folder(run, attempt), [_launch(run, book, attempt)], launch_options(run), output)
     attempt.job_id = current.job_id(current.launches[0])
     book.save(run.bundle)
     say(f"Attempt {attempt.number} runs on {fold(attempt.hosts)} as job {attempt.job_id}. {_where(current)}")
@@ -153,8 +164,8 @@ def _ending(run: Run, book: Journal) -> str | None:
 
 
 def _finish(run: Run, book: Journal, ending: str) -> None:
-    # The job's environment and the keys in its command must not stay in a bundle that people pass around.
-    book.ending, book.values, book.command = ending, {}, redact(book.command)
+    book.ending = ending
+    book.forget(run.bundle)
     book.save(run.bundle)
     run.save_step(section.build(book, ending))
 
@@ -180,14 +191,15 @@ def _unusable(run: Run, book: Journal) -> dict[str, str]:
 def _launch(run: Run, book: Journal, attempt: Attempt) -> Launch:
     job, name = run.settings(Job), run.settings(Hosts).job_id or run.id
     by_slurm = run.settings(Launching).launcher == "slurm" and book.avoided
+    assert job.command, "open_job has it given or recalled"
     return Launch(
         id=f"{re.sub(r'[^A-Za-z0-9_.-]', '_', name)}-{attempt.number}",
-        command=book.command,
+        command=job.command,
         members=attempt.hosts,
         time_limit=job.timeout,
         dump_time=job.dump_time,
         files=recording.files(),
-        setup=recording.setup(book.command),
+        setup=recording.setup(job.command),
         exclude=[node.name for node in slurm_nodes.look(list(book.avoided)).values()] if by_slurm else [],
     )
 

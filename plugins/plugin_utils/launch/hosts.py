@@ -154,7 +154,7 @@ class Visit:
         if fresh := [name for name in state.silent if name not in known.get("silent", []) and not state.alarm]:
             self.say(progress.silence(fresh))
         if state.finished:
-            self.round.local_folder(self.launch).mkdir(exist_ok=True)
+            self.round.local_folder(self.launch).mkdir(parents=True, exist_ok=True)
             self.round.member_log(self.launch, self.member).write_text(reply["log"], errors="replace")
             self._finish(state.alarm)
             return

@@ -46,7 +46,7 @@ def run(current: Round, launches: list[Launch], places: dict[str, Place], say: p
         silent, waited = now_silent, time.monotonic() - began
         if time.monotonic() >= next_word:
             next_word = time.monotonic() + progress.interval(waited)
-            output = store.tail(str(current.local_folder(waiting[0]) / OUTPUT), progress.LOG_BYTES)
+            output = store.masked_tail(str(current.local_folder(waiting[0]) / OUTPUT), progress.LOG_BYTES)
             say(progress.line(waiting[0], states[waiting[0].id].started, output, others=len(waiting) - 1))
         time.sleep(min(0.5, 0.02 + waited / 20))
 

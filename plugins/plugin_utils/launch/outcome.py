@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections import Counter
 
-from ...module_utils.redact import redact
 from ...module_utils.supervisor import model as supervisor
 from ...module_utils.supervisor.model import OUTPUT, Alarm, State
 from .. import hostlist
@@ -101,7 +100,7 @@ def _blank(current: Round, launch: Launch, states: list[State]) -> Outcome:
 def _explain(outcome: Outcome, alarm: Alarm) -> None:
     outcome.status, outcome.noticed = _STATUSES[alarm["kind"]], alarm["time"]
     member = alarm["member"] if alarm["member"] in outcome.members else None
-    detail = redact(alarm["detail"])
+    detail = alarm["detail"]
     outcome.reason = f"{member}: {detail}" if member and outcome.status != NODE_LOST else detail
     if outcome.status == FAIL:
         outcome.first_failed, outcome.exit_status = member, alarm["status"]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 
-from ...module_utils.redact import redact
+from ...module_utils.quoting import last_line
 from .. import hostlist
 from .model import Launch
 
@@ -25,7 +25,7 @@ def line(launch: Launch, started: float | None, output: str, others: int = 0) ->
         complaint = next((line for line in output.splitlines() if line.startswith("srun: Requ")), None)
         return f"{name}: waiting in Slurm's queue" + (f" | {complaint}" if complaint else "")
     limit = f" of {_clock(launch.time_limit)}" if launch.time_limit else ""
-    quoted = redact((output.strip().splitlines() or [""])[-1])[:160]
+    quoted = last_line(output, 160)
     return f"{name}: running, {_clock(time.time() - started)}{limit}" + (f" | {quoted}" if quoted else "")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import secrets
 from collections import Counter
@@ -12,6 +13,7 @@ from typing import Any
 from ...module_utils.redact import redact
 from ...module_utils.supervisor import store
 from ..errors import InputError
+from . import private
 from .model import Launch, Member, Options, Outcome, SlurmOptions
 
 
@@ -21,17 +23,23 @@ class Round:
         plan = store.load(str(self.folder / "round.json"))
         if plan is None:
             raise InputError(f"{self.folder} holds no round of launches")
-        self.launches = [Launch(**launch) for launch in plan["launches"]]
-        self.options = Options(**plan["options"] | {"slurm": SlurmOptions(**plan["options"]["slurm"])})
+        whole = private.recall(self.folder) or plan
+        self.launches = [Launch(**launch) for launch in whole["launches"]]
+        self.options = Options(**whole["options"] | {"slurm": SlurmOptions(**whole["options"]["slurm"])})
+        self._output: str = plan.get("output", ".")
         self.token: str = plan["token"]
         self._suffix: str = plan["suffix"]
 
     @classmethod
-    def create(cls, folder: str | Path, launches: list[Launch], options: Options) -> Round:
-        """A new round, or the one that the folder already holds if it has the same commands on the same members."""
+    def create(cls, folder: str | Path, launches: list[Launch], options: Options, output: Path | None = None) -> Round:
+        """A new round, or the one that the folder already holds if it has the same commands on the same members.
+
+        What the commands print goes below `output`, or else below the folder.
+        """
         _check(launches)
         plan = Path(folder) / "round.json"
         token, suffix = secrets.token_hex(16), secrets.token_hex(4)
+        output_from_here = os.path.relpath(output or folder, folder)
         if plan.exists():
             old = cls(folder)
             if _essence(old.launches, old.options) != _essence(launches, options):
@@ -40,9 +48,11 @@ class Round:
                 )
             if old.finished:
                 return old
-            token, suffix = old.token or token, old._suffix
+            token, suffix, output_from_here = old.token or token, old._suffix, old._output
         plan.parent.mkdir(parents=True, exist_ok=True)
-        _save(plan, launches, options, token, suffix)
+        whole, public = _described(launches, options), _without_secrets(launches, options)
+        private.keep(plan.parent, whole) if whole != public else private.forget(plan.parent)
+        store.save(str(plan), public | {"token": token, "suffix": suffix, "output": output_from_here})
         return cls(folder)
 
     @property
@@ -50,11 +60,12 @@ class Round:
         return len(self.outcomes()) == len(self.launches)
 
     def drop_secrets(self) -> None:
-        """The folder is part of a bundle, which people pass around, and commands and environments hold keys."""
-        launches = [replace(launch, env={}, command=redact(launch.command)) for launch in self.launches]
+        """For a round that will start nothing more."""
         # A round that may still be running can be reopened, and a member that starts then must know the others.
         token = self.token if any(outcome.not_ended for outcome in self.outcomes().values()) else ""
-        _save(self.folder / "round.json", launches, replace(self.options, env={}), token, self._suffix)
+        rest = {"token": token, "suffix": self._suffix, "output": self._output}
+        store.save(str(self.folder / "round.json"), _without_secrets(self.launches, self.options) | rest)
+        private.forget(self.folder)
 
     def job_id(self, launch: Launch) -> str:
         return f"{launch.id}-{self._suffix}"
@@ -68,7 +79,7 @@ class Round:
         return stem if rank is None or self.options.launcher == "controller" else f"{stem}.{rank}"
 
     def local_folder(self, launch: Launch) -> Path:
-        return self.folder / launch.id
+        return Path(os.path.normpath(self.folder / self._output / launch.id))
 
     def member_log(self, launch: Launch, member: str) -> Path:
         return self.local_folder(launch) / f"{_file_name(member)}.log"
@@ -121,9 +132,15 @@ def _essence(launches: list[Launch], options: Options) -> list[Any]:
     return [options.launcher, options.directory, *each]
 
 
-def _save(plan: Path, launches: list[Launch], options: Options, token: str, suffix: str) -> None:
-    saved = {"launches": list(map(asdict, launches)), "options": asdict(options), "token": token, "suffix": suffix}
-    store.save(str(plan), saved)
+def _described(launches: list[Launch], options: Options) -> dict[str, Any]:
+    return {"launches": list(map(asdict, launches)), "options": asdict(options)}
+
+
+def _without_secrets(launches: list[Launch], options: Options) -> dict[str, Any]:
+    """The folder is part of a bundle, which people pass around, and commands and environments hold keys."""
+    slurm = replace(options.slurm, arguments=[]) if private.has_secret(options.slurm.arguments) else options.slurm
+    masked = [replace(launch, env={}, command=redact(launch.command)) for launch in launches]
+    return _described(masked, replace(options, env={}, slurm=slurm))
 
 
 def _file_name(name: str) -> str:

@@ -11,6 +11,7 @@ from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
+from ...module_utils.quoting import printable_all, quote
 from ..bundle.records import HostRecord
 from ..errors import InputError
 from ..run.state import Run, S
@@ -18,6 +19,7 @@ from ..settings.common import Hosts
 from ..text import printable
 from . import unwrapped
 from .channel import Channel, Receiver, Silence
+from .junk import WithoutJunk
 
 _REFUSED_LOGIN = re.compile(
     r"Permission denied|Access denied|Authentication fail|Too many authentication|Host key verification failed"
@@ -54,9 +56,9 @@ class ControllerAction(ActionBase):
         super().run(tmp, task_vars)
         self.task_vars = task_vars or {}
         try:
-            return {"changed": False, **self.perform(self.open_run())}
+            return {"changed": False, **printable_all(self.perform(self.open_run()))}
         except InputError as error:
-            return {"failed": True, "msg": printable(str(error))}
+            return {"failed": True, "msg": printable(quote(str(error)))}
 
     def open_run(self) -> Run:
         return Run.load(run_home())
@@ -73,7 +75,7 @@ class HostLost(Exception):
         self.status = status
 
 
-class HostAction(ActionBase):
+class HostAction(WithoutJunk):
     """A visit to one host. It records how that went, never fails the host, and skips one that is already lost."""
 
     _supports_check_mode = True
@@ -95,7 +97,7 @@ class HostAction(ActionBase):
             result = self._note_loss(loss)
         run.save_host(self.record)
         # The discovered interpreter saves later tasks a round trip.
-        return {"changed": False, **result, **({"ansible_facts": self._facts} if self._facts else {})}
+        return {"changed": False, **printable_all(result), **({"ansible_facts": self._facts} if self._facts else {})}
 
     def concerns(self, run: Run, name: str) -> bool:
         return name in run.focus.hosts
@@ -177,4 +179,4 @@ def _complaint(result: dict[str, Any]) -> str:
 
 
 def _last_lines(text: str) -> str:
-    return "; ".join([line.strip() for line in text.splitlines() if line.strip()][-2:])[-400:]
+    return "; ".join([line.strip() for line in quote(text).splitlines() if line.strip()][-2:])[-400:]

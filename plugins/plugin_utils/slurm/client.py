@@ -8,6 +8,7 @@ import re
 from datetime import datetime
 
 from ...module_utils import deadline
+from ...module_utils.quoting import last_line, quote
 from .. import hostlist
 from ..errors import InputError
 
@@ -38,8 +39,8 @@ def run(argv: list[str], timeout: float) -> str:
         raise SlurmError(f"{tool} gave no answer in {timeout:g} s")
     # Some releases of sacct exit 0 when their query failed.
     if done.status != 0 or (not done.stdout.strip() and "error" in done.stderr):
-        said = (done.stderr.strip() or done.stdout.strip() or f"exit status {done.status}").splitlines()[-1]
-        raise SlurmError(f"{tool}: {said.removeprefix(f'{tool}: ')[:300]}")
+        said = last_line(done.stderr.strip() or done.stdout.strip() or f"exit status {done.status}")
+        raise SlurmError(f"{tool}: {said.removeprefix(f'{tool}: ')}")
     if len(done.stdout) > MAX_OUTPUT:
         raise SlurmError(f"{tool} printed more than {MAX_OUTPUT >> 20} MB")
     return done.stdout
@@ -73,7 +74,8 @@ def words(line: str) -> list[tuple[str, str]]:
 
 
 def present(fields: dict[str, str]) -> dict[str, str]:
-    return {key: value.strip() for key, value in fields.items() if value.strip() not in _NOTHING}
+    given = {key: value.strip() for key, value in fields.items() if value.strip() not in _NOTHING}
+    return given | {"Reason": quote(given["Reason"])} if "Reason" in given else given
 
 
 def epoch(text: str | None) -> float | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils.quoting import quote
 from . import accounting, client, logpaths, nodes
 from .client import NoSlurm, SlurmError
 from .model import Attempt, SlurmJob
@@ -147,7 +148,7 @@ def _describe(runs: list[Record]) -> SlurmJob:
         logs=logs,
         logs_guessed=guessed,
         work_dir=record.get("WorkDir"),
-        name=record.get("JobName"),
+        name=quote(record.get("JobName", "")) or None,
         user=record.get("UserId", "").partition("(")[0] or None,
         reason=record.get("Reason"),
         restarts=max(_number(runs[-1].get("Restarts")) or 0, _count_runs(runs[:-1])),

@@ -6,6 +6,7 @@ import re
 import time
 from dataclasses import dataclass
 
+from ...module_utils.quoting import quote
 from . import client
 from .model import Outage
 
@@ -84,7 +85,7 @@ def read_past_outages(around: float, margin: float, timeout: float) -> dict[str,
             node, began, state, reason = line.split("|", 3)
             when = client.epoch(began)
             if when is not None and abs(when - around) <= margin and state.startswith("DOWN"):
-                outages[node] = Outage(state, reason, when)
+                outages[node] = Outage(state, quote(reason), when)
     return outages
 
 
