@@ -11,15 +11,23 @@ _ENDING = re.compile(
     r"(token|secrets?|pass(?:word|wd|phrase)?|cred(?:ential)?s?|cookie|keys?|jwt|sig(?:nature)?|pwd|auth|pat|dsn|sas)"
     r"(?:(?<=key)[_-]?id|[_-](?:base|base64|b64|value|\d{1,2}))?(?![a-z0-9_-])"
 )
+# With such a word in its middle, a name is secret only if its value looks so.
+_MIDDLE = re.compile(r"(?:secret|password|token)(?:_[a-z0-9]{1,20}){1,3}(?=[=:])")
 # What may stand between a name and its value.
 _LINK = re.compile(
-    r"""(?P<field>\\?["']?,?\s{0,40}(?:[^\s"']{1,40}[ \t]{1,40}){0,3}?\\?["']?value\\?["']?[ \t]?[:=][ \t]{0,8})"""
+    r"""(?P<field>\\?["']?,?\s{0,40}(?:[^\s{}]{1,40}[ \t]{1,40}){0,4}?\\?["']?value\\?["']?[ \t]?[:=][ \t]{0,8})"""
     r"""|(?P<assigned>(?:\\?["']\]?)?(?:[ \t]{1,60}:?=[ \t]{1,8}|[ \t]{0,8}:?=(?!=)>?|[ \t]{0,60}:(?!:)[ \t]{0,60})"""
-    r"""|%3d|[ \t]?\.{3,200}[ \t]{1,8}|[ \t]\.{1,2}[ \t]|[ \t]{1,60}[|\u2502][ \t]{1,60})"""
-    r"""|(?P<listed>\\?["'],\s{0,40}(?=b?\\?["']))|(?P<tagged>>(?=[^<\s]{1,2048}</))|(?P<spaced>[ \t]{1,60})"""
+    r"""|%3d| [-=]> | \(\w{1,12}\): |: str = """
+    r"""|[ \t]?\.{3,200}[ \t]{1,8}|[ \t]\.{1,2}[ \t]|[ \t]{1,60}[|\u2502][ \t]{1,60})"""
+    r"""|(?P<listed>\\?["'],\s{0,40}(?=b?\\?["'])|, )|(?P<tagged>>(?=[^<\s]{1,2048}</))"""
+    r"""|(?P<column>[ \t]{2,60}|\t)|(?P<spaced> is | )"""
 )
 _VALUE = re.compile(
     r"""\\"[^"\n]*"?|b?"(?:[^"\\\n]|\\.)*"?|b?'[^'\n]*'?|[^\s"'](?:[^\s&"<]|<(?!/)|&(?![\w.;-]{1,40}=))*"""
+)
+_VALUE_FIRST = re.compile(
+    r"""value\\?["']? ?[:=] ?([^\s,{}]{1,2048})"""
+    r"""(?:, ?|\s{1,40})\\?["']?name\\?["']? ?[:=] ?\\?["']?([\w.-]{1,80})"""
 )
 _REACH = 80
 _SAMPLE = 200
@@ -46,7 +54,7 @@ _SECRET_KEYS = _words(
 _ORDINARY_KEYS = _words(
     "cache sort sorting group partition foreign index lookup hash dict store barrier rendezvous rdzv dispatch object"
     " label text input output target data json jsonl prompt metric column public pub host missing unexpected duplicate"
-    " unknown sense p q r l m"
+    " unknown full s3 sense p q r l m"
 )
 _ORDINARY = {
     "token": _words(
@@ -58,11 +66,12 @@ _ORDINARY = {
 }
 _NO_VALUE = re.compile(
     r"(?:true|false|none|null|\*{3,}|''|\"\"|\[\]|\{\})(?:$|[\s,;')}\]])"
-    r"|(?:no such|not|permission denied|connection|failed to|unable to|cannot) ?\b(?![^\s,.:])",
+    r"|(?:no such|not|permission denied|connection|failed to|unable to|cannot|the|your) ?\b(?![^\s,.:])"
+    r"|(?<= = )[a-z_][\w.]{0,80}(?:\[|\((?!b?[\"']))",  # a line of source, in a traceback
     re.IGNORECASE,
 )
 _NUMBER_OR_PATH = re.compile(r"-?[\d.]{1,8}|0x[0-9a-f]{1,16}|[~.]{0,2}/[a-z0-9_./-]*")
-_PLAIN_WORDS = re.compile(r"[A-Z]?[a-z]{1,12}(?:[_./ -](?:[a-z]{1,12}|\d{1,4}))*|<.*")
+_PLAIN_WORDS = re.compile(r"[A-Z]?[a-z]{1,12}(?:[_./ -](?:[a-z]{1,12}\d{0,6}|\d{1,4}))*|<.*")
 _RANDOM = re.compile(r"(?=[\w+/=%~.-]{16}).*?(?:[A-Za-z]\d+[A-Za-z]+\d|[a-z][A-Z]{2,}[a-z]|\d{6}[a-fA-F]|[a-f]\d{6})")
 
 
@@ -78,8 +87,18 @@ class _Secret(enum.IntEnum):
 
 def named_values(text: str, lower: str) -> Iterator[tuple[int, int]]:
     """Where each such value starts and ends. `lower` is `text` in lower case."""
+    yield from _after_their_names(text, lower)
+    if "secret_" in lower or "password_" in lower or "token_" in lower:
+        yield from _after_their_names(text, lower, _MIDDLE)
+    for pair in _VALUE_FIRST.finditer(lower) if "value" in lower else ():
+        as_assignment = f"{text[slice(*pair.span(2))]}={text[slice(*pair.span(1))]}"
+        if any(_after_their_names(as_assignment, f"{pair[2]}={pair[1]}")):
+            yield pair.span(1)
+
+
+def _after_their_names(text: str, lower: str, endings: re.Pattern[str] = _ENDING) -> Iterator[tuple[int, int]]:
     done = 0
-    for ending in _ENDING.finditer(lower):
+    for ending in endings.finditer(lower):
         link = _LINK.match(lower, ending.end()) if ending.start() >= done else None
         sample = link and _VALUE.match(text, link.end(), link.end() + _SAMPLE)
         if not link or not sample or _NO_VALUE.match(text, link.end()):
@@ -88,7 +107,7 @@ def named_values(text: str, lower: str) -> Iterator[tuple[int, int]]:
         stem = _matched(_REST_OF_NAME, before[::-1])[::-1]
         lead = before[: len(before) - len(stem)]
         name = stem + text[ending.start() : ending.end()]
-        secret = _by_name(ending[1], name, before, lead)
+        secret = _Secret.IF_RANDOM if endings is _MIDDLE else _by_name(ending[1], name, before, lead)
         secret = min(
             secret, _by_link(str(link.lastgroup), name, lead, sample[0], text[sample.end() : sample.end() + 1])
         )
@@ -111,9 +130,11 @@ def _by_name(ending: str, name: str, before: str, lead: str) -> _Secret:
         return _Secret.ALWAYS if in_query and ending == "key" else _key(ending, name, word, alone, lead)
     if ending in ("sig", "signature"):
         signed_url = in_query or word in ("amz", "goog")
-        return _Secret.ALWAYS if signed_url else _Secret.IF_RANDOM if alone or last_part else _Secret.NEVER
+        if signed_url or name == "Signature":
+            return _Secret.ALWAYS if signed_url else _Secret.UNLESS_WORDS
+        return _Secret.IF_RANDOM if alone or last_part else _Secret.NEVER
     if word in _ORDINARY.get("cred" if ending.startswith("cred") else ending, ()):
-        return _Secret.NEVER
+        return _Secret.IF_RANDOM
     if ending in ("pass", "pwd", "auth", "pat", "dsn", "sas", "cred", "creds"):
         if last_part or (in_query and alone):
             return _Secret.ALWAYS
@@ -141,10 +162,12 @@ def _by_link(link: str, name: str, lead: str, value: str, after: str) -> _Secret
         return _Secret.ALWAYS if _NAME_FIELD.search(lead) or name.isupper() else _Secret.UNLESS_WORDS
     if name.startswith("-"):
         return _Secret.NEVER if value.lstrip("\\\"'").startswith("-") else _Secret.ALWAYS
-    if link == "spaced":
-        return _Secret.ALWAYS if _SETS_A_VARIABLE.search(lead) else _Secret.IF_RANDOM
+    if link in ("spaced", "column"):
+        if _SETS_A_VARIABLE.search(lead):
+            return _Secret.ALWAYS
+        return _Secret.UNLESS_WORDS if link == "column" and "_" in name else _Secret.IF_RANDOM
     # Two strings in brackets are a name and its value. A longer list is more likely one of names.
-    if lead.rstrip("b\\\"'").endswith(("(", "[")) and after in (")", "]", ""):
+    if lead.rstrip("b\\\"'").endswith(("(", "[")) and (after in (")", "]", "") or value.endswith((")", "]"))):
         return _Secret.ALWAYS if name.isupper() or lead.rstrip("b\\\"'").endswith("(") else _Secret.UNLESS_WORDS
     return _Secret.IF_RANDOM
 

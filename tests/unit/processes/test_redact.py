@@ -27,6 +27,7 @@ SECRETS = [
     ("{'Authorization': 'Basic YTpi'}", "{'Authorization': 'Basic ***'}"),
     ("curl -u me:abc123 url", "curl -u me:*** url"),
     ("sshpass -p abc123 ssh x", "sshpass -p *** ssh x"),
+    ("TOKEN_FOR_HF=0a1b2c3d4e5f60718293", "TOKEN_FOR_HF=***"),
     ("wandb login abc123", "wandb login ***"),
     (f"using hf_{'a' * 34} now", "using *** now"),
     (f"using ghp_{'a' * 36}, AKIA{'A' * 16}", "using ***, ***"),
@@ -70,6 +71,14 @@ FORMS = [
     "| api_key   | {} |",
     "<password>{}</password>",
     "API key: {}",
+    '{{"value": "{}", "name": "HF_TOKEN"}}',
+    "{{'name': 'HF_TOKEN', 'type': 'plain', 'value': '{}'}}",
+    "- [HF_TOKEN, {}]",
+    "hf_token (str): {}",
+    "HF_TOKEN\t{}",
+    "Signature={}",
+    "Cookie: a=b; sid={}",
+    "curl -u 'me:{}'",
     "mysql -u me -p{}",
 ]
 ORDINARY = [
@@ -79,6 +88,9 @@ ORDINARY = [
     "wait timeout after 600000ms, keys: /default_pg/0//cuda//0",
     "retrieving ncclUniqueId from [0] via c10d key-value store by key '0', but store->get('0') got error",
     "NCCL_IB_PKEY=0x7fff rkey=0x1a2b3c SSH_KEY=/home/me/.ssh/id_rsa monitor_key=val_loss",
+    "full_key: model.optim2.lr ckpt_key=runs/step100/model.pt pad_token_id=50256 token_file=/etc/t",
+    "ExpiredToken: The provided token has expired",
+    "    self.key = nn.Linear(width, width); token = tokens[i]",
     "Sense Key : Medium Error [current]",
     "Host key verification failed. Permission denied (publickey,password).",
     "  tokenizer_type .................. GPT2BPETokenizer",
@@ -121,7 +133,22 @@ def test_masks_each_way_of_giving_a_secret(form, secret):
 
 
 @pytest.mark.parametrize(
-    "piece", ["key=", "a_key ", "key', '", "://a:", "eyJ", "token   ", "sk-", "a\n", "key>", "key."]
+    "piece",
+    [
+        "key=",
+        "a_key ",
+        "key', '",
+        "://a:",
+        "eyJ",
+        "token   ",
+        "sk-",
+        "a\n",
+        "key>",
+        "key.",
+        "value=",
+        "token_",
+        "key a ",
+    ],
 )
 def test_takes_linear_time(piece):
     started = time.process_time()
