@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import errno
-import glob
 import os
 import re
 import stat
 from typing import Collection, Iterator, NamedTuple
 
 from .. import deadline
+from ..rights.folder import Folder, Name, Refused
+from ..rights.opener import OPERATOR, Located, Opener, Origin
+from ..rights.patterns import Expansion, plain_names
 from .kinds import HEAD_SIZE, NOT_EVIDENCE, Kinds
 from .marker import Marker
 from .mounts import Mounts
@@ -28,6 +30,7 @@ class Place(NamedTuple):
     depth: int = MAX_DEPTH
     named_log: bool = False  # whatever it matches is a log
     asked: bool = True  # False for the usual places, where what is absent or foreign is not worth a word
+    chosen_by: str = ""  # as in Origin
 
 
 class Found(NamedTuple):
@@ -38,6 +41,7 @@ class Found(NamedTuple):
     mtime_ns: int
     identity: str
     place: int
+    origin: Origin = OPERATOR
 
 
 class Skipped(NamedTuple):
@@ -53,6 +57,7 @@ class _Stop(NamedTuple):
     root: str
     path: str
     depth: int
+    origin: Origin = OPERATOR
 
 
 class Listing:
@@ -122,13 +127,14 @@ class _Walk:
         return path
 
     def steps(self) -> Iterator[Listing]:
+        self._opener = Opener()
         while self.stack:
             stop, step = self.stack[-1], Listing()
             self._guarded(stop, stop.path, step)
             self.advance(step)
             yield step
 
-    def _guarded(self, stop: _Stop, path: str, step: Listing) -> None:
+    def _guarded(self, stop: _Stop, path: str, step: Listing, inside: Folder | None = None) -> None:
         place = self._places[stop.place]
         self.marker.set(path)
         deadline.pulse()
@@ -139,121 +145,163 @@ class _Walk:
                     step.skipped.append(Skipped(path, "the file system hangs", True))
             elif not stop.root:
                 self._expand(stop, step)
-            elif path == stop.path:
+            elif inside is None:
                 self._enter(stop, step)
             else:
-                self._consider(stop, path, path, os.lstat(path), step)
+                name = path.rpartition("/")[2]
+                self._consider(stop, path, Located(inside, name, inside.lstat(name)), step)
+        except Refused as refused:
+            self._note_refusal(stop, path, refused, step)
         except OSError as error:
             step.peculiar = True
             harmless = isinstance(error, FileNotFoundError) or error.errno == errno.ELOOP
             if place.asked or not (harmless or isinstance(error, PermissionError)):
                 step.skipped.append(Skipped(path, error.strerror or str(error), not harmless))
 
+    def _note_refusal(self, stop: _Stop, path: str, refused: Refused, step: Listing) -> None:
+        place, name = self._places[stop.place], os.path.basename(path)
+        sought = place.asked or place.named_log or path == stop.root or not stop.root
+        promising = bool(_PROMISING.search(name) or self._kinds.classify(path, bytes)[0])
+        step.peculiar = True
+        step.skipped.append(Skipped(path, str(refused.strerror), sought or promising))
+
     def _hangs(self, path: str) -> bool:
         return any((path + "/").startswith(stuck + "/") for stuck in self._stuck) or self._mounts.is_hung(path)
 
     def _expand(self, stop: _Stop, step: Listing) -> None:
-        pattern = os.path.abspath(os.path.expandvars(os.path.expanduser(stop.path)))
-        matches = [pattern] if os.path.lexists(pattern) else sorted(glob.glob(pattern, recursive=True))
-        if not matches:
-            # Glob hides why: this raises for a folder that is absent or that cannot be read.
-            fixed = re.split(r"/[^/]*[*?[]", pattern)[0]
-            os.scandir(fixed or "/").close()
-            if self._places[stop.place].asked:
-                step.skipped.append(Skipped(pattern, "nothing matches", False))
+        place = self._places[stop.place]
+        # A user's $NAME must not be filled in from our environment.
+        pattern = (
+            os.path.expanduser(stop.path) if place.chosen_by else os.path.expandvars(os.path.expanduser(stop.path))
+        )
+        if place.chosen_by and not pattern.startswith("/"):
+            return  # the home of a user whom this host does not know
+        pattern = os.path.abspath(pattern)
+        matches, origin = [pattern], Origin(place.chosen_by, pattern.count("/"))
+        if not self._exists(pattern, origin):
+            plain = plain_names(pattern)
+            origin = Origin(place.chosen_by, len(plain))
+            expansion = Expansion(self._opener, pattern, origin)
+            matches = expansion.matches
+            for folder, refused in expansion.refused.items():
+                self._note_refusal(stop, pattern if folder.count("/") <= len(plain) else folder, refused, step)
+            if not matches and not expansion.refused:
+                # This raises for a folder that is absent or that cannot be read.
+                self._opener.folder("/" + "/".join(plain), origin).names()
+                if place.asked:
+                    step.skipped.append(Skipped(pattern, "nothing matches", False))
         for match in matches:
             self.marker.set(match)
             if match not in self._stuck:
-                root = match if os.path.isdir(match) else os.path.dirname(match)
-                step.stops.append(_Stop(stop.place, root, match, stop.depth))
+                root = match if self._is_folder(match, origin) else os.path.dirname(match)
+                step.stops.append(_Stop(stop.place, root, match, stop.depth, origin))
+
+    def _exists(self, path: str, origin: Origin) -> bool:
+        try:
+            self._opener.folder(os.path.dirname(path), origin).lstat(os.path.basename(path) or ".")
+        except OSError:
+            return False
+        return True
+
+    def _is_folder(self, path: str, origin: Origin) -> bool:
+        try:
+            return stat.S_ISDIR(self._opener.locate(path, origin).status.st_mode)
+        except OSError:
+            return False
 
     def _enter(self, stop: _Stop, step: Listing) -> None:
         """A folder, a link, or a file that was named."""
-        path, asked = stop.path, self._places[stop.place].asked
-        real, status = os.path.realpath(path), os.stat(path)
-        if path != stop.root and os.path.islink(path):
-            step.peculiar = not real.startswith(os.path.realpath(stop.root) + "/")
-            if not step.peculiar and stop.depth < self._places[stop.place].depth and stat.S_ISREG(status.st_mode):
+        path, place = stop.path, self._places[stop.place]
+        located = self._opener.locate(path, stop.origin)
+        real, is_folder = located.real, stat.S_ISDIR(located.status.st_mode)
+        if path != stop.root and located.linked:
+            searched = self._opener.folder(stop.root, stop.origin).real + "/"
+            step.peculiar = not real.startswith(searched)
+            why_not = None
+            if is_folder and not _worth_following(path, real, searched):
+                why_not = "not followed"
+            elif not step.peculiar and stop.depth < place.depth and stat.S_ISREG(located.status.st_mode):
                 # The file must land under its own name, not under that of `latest.log`.
-                if asked:
-                    step.skipped.append(Skipped(path, f"a link to {real}, which is searched itself", False))
+                why_not = "which is searched itself"
+            if why_not:
+                if place.asked:
+                    step.skipped.append(Skipped(path, f"a link to {real}, {why_not}", False))
                 return
-        if not stat.S_ISDIR(status.st_mode):
-            self._consider(stop, path, real, status, step)
-            return
-        if path != stop.root and os.path.islink(path) and not _worth_following(path, real, stop.root):
-            if asked:
-                step.skipped.append(Skipped(path, f"a link to {real}, not followed", False))
-            return
-        if real in self._visited:
+        if is_folder:
+            self._list(stop, self._opener.folder(path, stop.origin), step)
+        elif real not in self._visited:
+            self._consider(stop, path, located, step)
+
+    def _list(self, stop: _Stop, folder: Folder, step: Listing) -> None:
+        path, place = stop.path, self._places[stop.place]
+        # What was refused to a user's link may still be read where the operator named it.
+        users = sorted(folder.users)
+        visit = f"{users} {folder.real}"
+        if visit in self._visited:
             step.peculiar = path != stop.root
             return
-        if asked:
-            step.visited.append(real)
-        if path == stop.root and not any(point.startswith(real + "/") for point in self._mounts.points):
-            identity = f"{self._mounts.identity(status)} {self._places[stop.place][1:]}"
+        if place.asked:
+            step.visited.append(visit)
+        if path == stop.root and not any(point.startswith(folder.real + "/") for point in self._mounts.points):
+            identity = f"{self._mounts.identity(folder.status)} {place[1:]} {users}"
             (step.same if identity in self._known else step.whole)[path] = identity
             if step.same:
                 return
-        with os.scandir(path) as listing:
-            entries = sorted(listing, key=lambda entry: entry.name)
-        if any(entry.name == "records" and os.path.exists(entry.path + "/bundle.json") for entry in entries):
+        entries, below = folder.names(), path.rstrip("/")
+        if any(entry.name == "records" for entry in entries) and self._exists(
+            f"{below}/records/bundle.json", stop.origin
+        ):
             step.skipped.append(Skipped(path, "an earlier bundle", False))
             return
         for entry in entries:
-            if entry.is_symlink() or entry.is_dir(follow_symlinks=False):
+            if entry.is_link or entry.is_folder:
                 self._descend(stop, entry, step)
-            elif f"{real}/{entry.name}" in self._visited:
+            elif f"{folder.real}/{entry.name}" in self._visited:
                 step.peculiar = True
             else:
-                before = len(step.files)
-                self._guarded(stop, entry.path, step)
-                if len(step.files) > before:
-                    step.visited.append(f"{real}/{entry.name}")
+                self._guarded(stop, f"{below}/{entry.name}", step, folder)
 
-    def _descend(self, stop: _Stop, entry: os.DirEntry[str], step: Listing) -> None:
-        asked = self._places[stop.place].asked
-        reason = "an earlier bundle" if entry.name == "combined_traces" else self._kinds.why_not_folder(entry.path)
+    def _descend(self, stop: _Stop, entry: Name, step: Listing) -> None:
+        asked, path = self._places[stop.place].asked, os.path.join(stop.path, entry.name)
+        reason = "an earlier bundle" if entry.name == "combined_traces" else self._kinds.why_not_folder(path)
         if not reason and stop.depth <= 0:
             reason = f"more than {MAX_DEPTH} folders deep"
         if not reason and (asked or not entry.name.startswith(".")):
-            step.stops.append(_Stop(stop.place, stop.root, entry.path, stop.depth - 1))
+            step.stops.append(stop._replace(path=path, depth=stop.depth - 1))
         elif reason and asked:
-            step.skipped.append(Skipped(entry.path, reason, stop.depth <= 0))
+            step.skipped.append(Skipped(path, reason, stop.depth <= 0))
 
-    def _consider(self, stop: _Stop, path: str, real: str, status: os.stat_result, step: Listing) -> None:
-        place = self._places[stop.place]
-        if path == stop.path and real in self._visited:
-            return
+    def _consider(self, stop: _Stop, path: str, file: Located, step: Listing) -> None:
+        place, status = self._places[stop.place], file.status
         kind: str | None = None
         reason = "not a regular file"
         if stat.S_ISREG(status.st_mode):
-            kind, reason = self._kinds.classify(path, lambda: _head(path), place.named_log)
-        if kind and path == stop.path != stop.root and os.path.islink(path) and not place.named_log:
-            # Whoever can write to a job's folder could otherwise have root fetch any file, by a link named x.log.
-            kind, reason = self._kinds.classify(real, lambda: _head(path))
-            reason = reason and f"a link to {real}: {reason}"
+            kind, reason = self._kinds.classify(path, lambda: _head(file), place.named_log)
+        if kind:
+            file.folder.check(file.name, status)
+        if kind and file.linked:
+            # A key stays a key under another name.
+            harmless, why_not = self._kinds.classify(file.real, bytes, named_log=True)
+            kind, reason = kind if harmless else None, f"a link to {file.real}: {why_not}"
         if kind:
             relative = path[len(stop.root) :].lstrip("/")
             identity = self._mounts.identity(status)
             step.files.append(
-                Found(stop.root, relative, kind, status.st_size, status.st_mtime_ns, identity, stop.place)
+                Found(stop.root, relative, kind, status.st_size, status.st_mtime_ns, identity, stop.place, stop.origin)
             )
-            if path == stop.path:
-                step.visited.append(real)
+            step.visited.append(file.real)
         elif place.asked:
             step.skipped.append(Skipped(path, reason or NOT_EVIDENCE, False))
 
 
-def _worth_following(link: str, target: str, root: str) -> bool:
-    inside = os.path.realpath(root) + "/"
-    if (target + "/").startswith(inside) or inside.startswith(target.rstrip("/") + "/"):
+def _worth_following(link: str, target: str, searched: str) -> bool:
+    if (target + "/").startswith(searched) or searched.startswith(target.rstrip("/") + "/"):
         return False
     return bool(_PROMISING.search(os.path.basename(link)))
 
 
-def _head(path: str) -> bytes:
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+def _head(file: Located) -> bytes:
+    descriptor = file.open()
     try:
         return os.read(descriptor, HEAD_SIZE)
     finally:

@@ -36,6 +36,6 @@ def _scrape(request: Mapping[str, Any], output: Output) -> None:
         elif kernel_log:
             output.note("kernel", scanner.scan_file(os.path.expanduser(kernel_log), timeout, since, until))
         output.note("devices", read_devices(timeout))
-    scans = scanner.scan_files([LogFile(path, since, until) for _, path in request["scan"]], timeout)
-    for (number, _), scan in zip(request["scan"], scans):
+    logs = [LogFile(path, since, until, origin=origin) for _, path, origin in request["scan"]]
+    for (number, *_), scan in zip(request["scan"], scanner.scan_files(logs, timeout)):
         output.note("scan", scan, number)

@@ -8,6 +8,7 @@ from typing import Iterator, Sequence
 
 from .. import deadline
 from ..logscan.stamps import Calendar
+from ..rights.opener import open_file
 from .finder import Found
 
 _NEWEST_LOGS = 8
@@ -27,8 +28,7 @@ def last_stamp(logs: Sequence[Found], timeout: float) -> float | None:
 
 def _stamps(log: Found) -> Iterator[float]:
     try:
-        descriptor = os.open(os.path.join(log.root, log.relative), os.O_RDONLY | os.O_NONBLOCK)
-        with open(descriptor, "rb") as file:
+        with open_file(os.path.join(log.root, log.relative), log.origin) as file:
             file.seek(max(0, log.size - _TAIL))
             lines = file.read(_TAIL).decode(errors="replace").splitlines()
     except OSError:

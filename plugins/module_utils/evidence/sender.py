@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import os
 import re
-import stat
 import zlib
 from typing import Any, Iterator, NamedTuple, Sequence
 
 from .. import deadline
+from ..rights.opener import OPERATOR, Opener
 from . import wire
 from .marker import Marker
 from .mounts import Mounts
@@ -22,6 +22,7 @@ class Wanted(NamedTuple):
     source: str
     gzip: bool = False
     resume: list[int] | None = None  # offset, size and inode, from a PAUSE record
+    origin: Sequence[Any] = OPERATOR
 
 
 def send_files(wanted: Sequence[Wanted], output: wire.Output, timeout: float, compress: bool = True) -> None:
@@ -58,6 +59,7 @@ class _Reader:
 
     def frames(self, start: int) -> Iterator[tuple[bytes, int]]:
         """Each frame, with the position of the first file that is not wholly sent once it is."""
+        opener = Opener()
         for position in range(start, len(self._wanted)):
             file = self._wanted[position]
             self._marker.set(str(position))
@@ -65,7 +67,7 @@ class _Reader:
             try:
                 if position in self._given_up or self._mounts.is_hung(file.source):
                     raise OSError(self._given_up.get(position, "the file system hangs"))
-                for frame in self._file_frames(file):
+                for frame in self._file_frames(file, opener):
                     yield frame, position
             except OSError as error:
                 reason = "it vanished" if isinstance(error, FileNotFoundError) else error.strerror or str(error)
@@ -74,12 +76,10 @@ class _Reader:
                 break
         yield self._block.take_frame(self._compress), len(self._wanted)
 
-    def _file_frames(self, file: Wanted) -> Iterator[bytes]:
-        descriptor = os.open(file.source, os.O_RDONLY | os.O_NONBLOCK)
+    def _file_frames(self, file: Wanted, opener: Opener) -> Iterator[bytes]:
+        descriptor = opener.open(file.source, file.origin)
         try:
             before = os.fstat(descriptor)
-            if not stat.S_ISREG(before.st_mode):
-                raise OSError("it is no longer a regular file")
             offset, size, inode = file.resume or (0, before.st_size, before.st_ino)
             if inode != before.st_ino:
                 raise OSError("it was replaced while it was read")

@@ -26,8 +26,8 @@ def _survey(request: Mapping[str, Any], output: Output) -> None:
         from ..processes.dumps import request_dumps
 
         asked = request_dumps(request["job_id"], request["timeout"])
+        places += [Place(glob.escape(path), 0, chosen_by=str(uid)) for path, uid in asked.pop("owners").items()]
         output.note("dumps", asked)
-        places += [Place(glob.escape(path), 0) for path in asked["files"]]
     listing = find(places, Kinds(request["include"], request["exclude"]), request["timeout"], request["known"])
     output.note("roots", {"whole": listing.whole, "same": listing.same})
     logs = [file for file in listing.files if file.kind == "log" and places[file.place].asked]

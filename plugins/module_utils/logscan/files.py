@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import errno
 import io
 import os
-import stat
-from typing import Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 from ..deadline import pulse, usable_processors
+from ..rights.opener import OPERATOR, Opener
 from .collector import CHUNK
 
 # A file this large is split among several processes.
@@ -17,6 +16,16 @@ MAX_PROCESSES = 8
 # A flood of one line shrinks some hundredfold, but is not gigabytes long as well.
 MAX_EXPANSION, ALWAYS_EXPANDED = 200, 512 << 20
 _GZIP = b"\x1f\x8b"
+
+
+class LogFile(NamedTuple):
+    """A file, and the job's window on the clock of the host that wrote it."""
+
+    path: str | bytes
+    since: float | None = None
+    until: float | None = None
+    utc_offset: float | None = None  # for stamps with no zone; by default this machine's
+    origin: Sequence[Any] = OPERATOR
 
 
 class Opened(NamedTuple):
@@ -30,11 +39,12 @@ class Closed(NamedTuple):
     reason: str = ""
 
 
-def stream(paths: Sequence[str | bytes]) -> Iterator[Opened | bytes | Closed]:
+def stream(logs: Sequence[LogFile]) -> Iterator[Opened | bytes | Closed]:
     """Each file in turn, ending with how the reading went."""
-    for path in paths:
+    opener = Opener()
+    for log in logs:
         try:
-            with _open(path) as file:
+            with _open(log, opener) as file:
                 status = os.fstat(file.fileno())
                 zipped = os.pread(file.fileno(), len(_GZIP), 0) == _GZIP
                 parts = 1 if zipped or status.st_size < PART else min(status.st_size // PART, _processors())
@@ -47,9 +57,9 @@ def stream(paths: Sequence[str | bytes]) -> Iterator[Opened | bytes | Closed]:
             yield Closed("read")
 
 
-def part(path: str | bytes, opened: Opened, number: int) -> Iterator[bytes]:
+def part(log: LogFile, opened: Opened, number: int) -> Iterator[bytes]:
     """The blocks of the lines that begin in one of the file's equal parts."""
-    with _open(path) as file:
+    with _open(log, Opener()) as file:
         start, end = (
             _line_start(file, opened.size * each // opened.parts, opened.size) for each in (number, number + 1)
         )
@@ -64,11 +74,8 @@ def failure(error: Exception) -> Closed:
     return Closed("denied" if isinstance(error, PermissionError) else "failed", reason)
 
 
-def _open(path: str | bytes) -> io.FileIO:
-    # Opening a FIFO would wait for a writer, and opening a device can act on it.
-    if not stat.S_ISREG(os.stat(path).st_mode):
-        raise OSError(errno.EINVAL, "not a regular file")
-    return io.FileIO(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+def _open(log: LogFile, opener: Opener) -> io.FileIO:
+    return io.FileIO(opener.open(os.fsdecode(log.path), log.origin))
 
 
 def _processors() -> int:

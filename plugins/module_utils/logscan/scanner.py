@@ -11,27 +11,19 @@ import io
 import os
 import time
 from itertools import islice
-from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from .. import deadline
 from . import files
 from .collector import CHUNK, Collector, Rules
 from .files import Closed, Opened
+from .files import LogFile as LogFile
 from .stamps import Calendar
 from .tally import Tally
 
 _RECORDS_AT_ONCE = 2000
 _BLOCKS_BETWEEN_TURNS = 32
 _CHEAP_TO_SEND = 200
-
-
-class LogFile(NamedTuple):
-    """A file, and the job's window on the clock of the host that wrote it."""
-
-    path: str | bytes
-    since: float | None = None
-    until: float | None = None
-    utc_offset: float | None = None  # for stamps with no zone; by default this machine's
 
 
 class Scanner:
@@ -54,7 +46,7 @@ class Scanner:
         scans: list[dict[str, Any]] = []
         while len(scans) < len(logs):
             left = logs[len(scans) :]
-            with _child(files.stream, [log.path for log in left], timeout=timeout) as events:
+            with _child(files.stream, left, timeout=timeout) as events:
                 for log in left:
                     scan, alive = self._receive(log, events, timeout)
                     scans.append(scan)
@@ -64,7 +56,14 @@ class Scanner:
 
     def scan_own_files(self, logs: Sequence[LogFile], timeout: float) -> list[dict[str, Any]]:
         """As scan_files, with no reading process, which halves the cost of a small log. For the controller."""
-        return [self._receive(log, files.stream([log.path]), timeout)[0] for log in logs]
+        scans: list[dict[str, Any]] = []
+        events = files.stream(logs)
+        for log in logs:
+            scan, alive = self._receive(log, events, timeout)
+            scans.append(scan)
+            if not alive:
+                events = files.stream(logs[len(scans) :])
+        return scans
 
     def scan_records(
         self,
@@ -146,7 +145,7 @@ class Scanner:
         yield None
         collector = self._collector(log, opened.modified)
         sent = 0
-        for count, block in enumerate(files.part(log.path, opened, number), 1):
+        for count, block in enumerate(files.part(log, opened, number), 1):
             collector.feed(block)
             deadline.pulse()
             known = len(collector.tally.hits)

@@ -8,13 +8,13 @@ import glob
 import itertools
 import os
 import re
-import shutil
 import stat
 import time
 from functools import partial
-from typing import Any, Callable, Dict, Optional, Tuple, TypeVar
+from typing import Any, BinaryIO, Callable, Dict, Optional, Tuple, TypeVar
 
 from .. import deadline
+from ..rights.opener import Opener, open_file
 from .pipes import Rank, find_ranks
 from .selection import ANY_ATTEMPT, Selection
 from .table import Table
@@ -27,13 +27,15 @@ _POLL = 0.05
 _STALL = 3
 # A closed file that does not end as a dump does is given up after this long without a change.
 _ABANDONED = 2
+_HELD_OPEN = re.compile(r"/proc/\d+(/task/\d+)?/fd/\d+")
 
 
 def request_dumps(job_id: str | None, timeout: float) -> dict[str, Any]:
     """Ask the job's live ranks to dump (with no id, every rank in sight), and wait `timeout` seconds at most.
 
-    `files` has the new dumps, `saved` the copies of earlier ones, and `gaps` what could not be examined. Each of
-    `ranks` has an `outcome`: dumped, incomplete, no_answer, no_reader, no_pipe, stopped, blocked or failed.
+    `files` has the new dumps, `owners` the id of the user who chose each one's path, `saved` the copies of earlier
+    ones, and `gaps` what could not be examined.
+    Each of `ranks` has an `outcome`: dumped, incomplete, no_answer, no_reader, no_pipe, stopped, blocked or failed.
     """
     # Asking harms nobody, so a requeued job's running attempt is asked too.
     table, tracker = Table(), Tracker(Selection(job_id=job_id, attempt=ANY_ATTEMPT))
@@ -42,7 +44,9 @@ def request_dumps(job_id: str | None, timeout: float) -> dict[str, Any]:
         return find_ranks(table, list(tracker.find(table).selected.values())), tracker.gaps(table)
 
     ranks, gaps = table.call(survey)
-    return {**ask_ranks(ranks, timeout), "gaps": gaps}
+    asked = ask_ranks(ranks, timeout)
+    owners = {outcome["file"]: rank.credentials[0] for rank, outcome in zip(ranks, asked["ranks"]) if outcome["file"]}
+    return {**asked, "owners": dict(sorted(owners.items())), "gaps": gaps}
 
 
 def ask_ranks(ranks: list[Rank], timeout: float) -> dict[str, Any]:
@@ -83,9 +87,7 @@ def _ask(rank: Rank, _: Versions) -> dict[str, Any]:
     if rank.process.state in "Tt":
         return {"outcome": "stopped"}
     try:
-        if not stat.S_ISFIFO(os.stat(rank.opening).st_mode):
-            return {"outcome": "no_pipe"}
-        pipe = os.open(rank.opening, os.O_WRONLY | os.O_NONBLOCK)
+        pipe = _open_pipe(rank)
     except FileNotFoundError:
         return {"outcome": "no_pipe"}
     except OSError as error:
@@ -98,6 +100,16 @@ def _ask(rank: Rank, _: Versions) -> dict[str, Any]:
         os.write(pipe, b"1\n")
     os.close(pipe)
     return {"before": before, "saved": saved}
+
+
+def _open_pipe(rank: Rank) -> int:
+    """Even a rank of root's may have its pipe in a folder where another user can put a link."""
+    if _HELD_OPEN.fullmatch(rank.opening):
+        if stat.S_ISFIFO(os.stat(rank.opening).st_mode):
+            return os.open(rank.opening, os.O_WRONLY | os.O_NONBLOCK)
+    elif stat.S_ISFIFO((pipe := Opener().locate(rank.opening)).status.st_mode):
+        return pipe.folder.open(pipe.name, pipe.status, writing=True)
+    raise FileNotFoundError(rank.opening)
 
 
 def _await_dump(rank: Rank, before: Versions, give_up: float) -> dict[str, Any]:
@@ -137,27 +149,36 @@ def _versions(rank: Rank) -> Versions:
 
 def _save(path: str) -> str:
     """Copy a dump to the first free NAME.~N~, unless an earlier copy is of this very dump."""
-    status = os.stat(path)
-    copies = (f"{path}.~{number}~" for number in itertools.count(1))
-    copy = next(copies)
-    while os.path.lexists(copy):
-        kept = os.lstat(copy)
-        if (kept.st_size, kept.st_mtime_ns) == (status.st_size, status.st_mtime_ns):
-            return copy
-        copy = next(copies)
-    with open(path, "rb") as source, open(copy, "xb") as target:
+    beside, name = Opener().folder(os.path.dirname(path)), os.path.basename(path)
+    with open_file(path) as source:
+        status = os.fstat(source.fileno())
+        for suffix in (f".~{number}~" for number in itertools.count(1)):
+            try:
+                kept = beside.lstat(name + suffix)
+            except FileNotFoundError:
+                _copy(source, status, name + suffix, beside.number)
+                break
+            if (kept.st_size, kept.st_mtime_ns) == (status.st_size, status.st_mtime_ns):
+                break
+    return path + suffix
+
+
+def _copy(source: BinaryIO, status: os.stat_result, name: str, folder: int) -> None:
+    """The copy is changed only through its descriptor, since others may be able to replace its name."""
+    copy = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+    with open(copy, "wb") as target:
         try:
             for chunk in iter(partial(source.read, 1 << 20), b""):
                 target.write(chunk)
                 deadline.pulse()
             target.flush()
         except OSError:
-            os.unlink(copy)
+            os.unlink(name, dir_fd=folder)
             raise
-    with contextlib.suppress(PermissionError):
-        os.chown(copy, status.st_uid, status.st_gid)
-    shutil.copystat(path, copy)
-    return copy
+        with contextlib.suppress(PermissionError):
+            os.fchown(copy, status.st_uid, status.st_gid)
+        os.fchmod(copy, status.st_mode & 0o666)
+        os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def _is_writing(table: Table, rank: Rank, path: str) -> bool:
@@ -168,7 +189,7 @@ def _is_writing(table: Table, rank: Rank, path: str) -> bool:
 
 def _ends_like_a_dump(path: str) -> bool:
     """With a pickle's STOP, or a JSON object's brace."""
-    with open(path, "rb") as dump:
+    with open_file(path) as dump:
         dump.seek(max(0, dump.seek(0, os.SEEK_END) - 2))
         return dump.read().endswith((b".", b"}", b"}\n"))
 

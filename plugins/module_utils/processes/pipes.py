@@ -112,5 +112,6 @@ class _View:
             opening,
             [self.reach(path) for path in files],
             self.reach(prefix) if prefix else None,
-            (uid[-1], gid[-1], groups),
+            # A set-uid program has root's rights, but its environment came from whoever started it.
+            (uid[0] or uid[-1], gid[0] if uid[0] else gid[-1], groups),
         )

@@ -104,9 +104,7 @@ def consolidate(bundle: Bundle) -> list[Entry]:
         merged = merge_duplicates(bundle.root, load_entries(bundle).values(), moves.add)
         idle += [moves.path] if moves.path else []
     entries = sorted(merged, key=lambda entry: entry.path)
-    skipped = (
-        {"host": host.name, **skip} for part in bundle.parts() for host in bundle.hosts(part) for skip in host.skipped
-    )
+    skipped = itertools.chain.from_iterable(_skipped(bundle, part) for part in bundle.parts())
     rows = (vars(entry) | {"mtime": entry.mtime_ns / 1e9} for entry in entries)
     text = f'{{"format": {FORMAT},\n"files": {_one_row_a_line(rows)},\n"skipped": {_one_row_a_line(skipped)}}}\n'
     for path in idle:
@@ -115,6 +113,12 @@ def consolidate(bundle: Bundle) -> list[Entry]:
     for path in idle:
         path.unlink(missing_ok=True)
     return entries
+
+
+def _skipped(bundle: Bundle, part: str) -> Iterator[dict[str, Any]]:
+    yield from ({"host": host.name, **skip} for host in bundle.hosts(part) for skip in host.skipped)
+    if gathering := bundle.gathering(part):
+        yield from ({"host": None, **skip} for skip in gathering.skipped)
 
 
 def checksum(path: Path | str) -> str:

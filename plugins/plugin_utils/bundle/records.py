@@ -84,6 +84,7 @@ class Gathering:
     running: tuple[float, float] | None = None  # a host that booted between these times was rebooted under the job
     loose_scans: dict[str, dict[str, Any]] = field(default_factory=dict)  # of loose logs that belong to no host
     in_place: list[dict[str, Any]] = field(default_factory=list)  # loose traces, analysed where they lie
+    skipped: list[dict[str, Any]] = field(default_factory=list)  # loose files of no host that could not be read
 
 
 @dataclass

@@ -6,11 +6,12 @@ import contextlib
 import fcntl
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ...module_utils.rights.opener import OPERATOR
 from ..bundle import files
 from ..run.state import Run
 
@@ -41,6 +42,7 @@ class Item(NamedTuple):
     gzip: bool = False
     local: bool = False  # the controller sees it too
     sources: dict[str, str] | None = None  # for hosts that have it mounted elsewhere
+    origin: Sequence[Any] = OPERATOR
 
     def source_on(self, host: str) -> str:
         return (self.sources or {}).get(host, self.source)

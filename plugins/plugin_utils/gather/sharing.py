@@ -55,6 +55,7 @@ def _item(sighting: Sighting, roots: set[str], seen_here: set[tuple[str, str]]) 
         gzip=sighting.gzip,
         local=bool(sighting.target) and (source, file.identity) in seen_here,
         sources=elsewhere,
+        origin=file.origin,
     )
 
 

@@ -45,12 +45,9 @@ class Survey:
             return
         # Dumps that live ranks were asked for come after the places that we sent.
         place = self._places[found.place] if found.place < len(self._places) else Place("")
-        root, relative, kind, size, mtime_ns, identity, _ = found
-        self.files.append(
-            Listed(
-                str(root), relative, str(kind), int(size), int(mtime_ns), str(identity), place.asked, place.named_log
-            )
-        )
+        root, relative, kind, size, mtime_ns, identity, _, (chosen_by, named) = found
+        facts = str(root), relative, str(kind), int(size), int(mtime_ns), str(identity)
+        self.files.append(Listed(*facts, place.asked, place.named_log, (str(chosen_by), int(named))))
 
 
 def note_skipped(host: HostRecord, skipped: Skipped) -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ...module_utils.rights.opener import OPERATOR
 from ..bundle import files
 from ..run.state import Run
 
@@ -27,6 +28,7 @@ class Listed(NamedTuple):
     identity: str
     asked: bool  # found where the user said to look
     named_log: bool
+    origin: Sequence[Any] = OPERATOR
 
     @property
     def source(self) -> str:
@@ -57,7 +59,7 @@ class Trees:
             by_root[file.root].append(file)
         names = dict(same)
         for root, found in by_root.items():
-            name = _digest(f"{file.identity}\0{file.relative}\0{file.asked}" for file in found)
+            name = _digest(f"{file.identity}\0{file.relative}\0{file.asked}\0{file.origin[0]}" for file in found)
             if not (self._folder / f"{name}.json").exists():
                 files.write_json(self._folder / f"{name}.json", found)
             if root in whole and len(found) >= _WORTH_SPARING:

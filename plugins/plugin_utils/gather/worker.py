@@ -65,7 +65,7 @@ class Worker:
             self._progress.flush()
 
     def _copy_locally(self, items: dict[int, Item], landing: Landing) -> None:
-        wanted = [Wanted(number, item.source, item.gzip) for number, item in items.items() if item.local]
+        wanted = [Wanted(n, item.source, item.gzip, origin=item.origin) for n, item in items.items() if item.local]
         if wanted:
             landing.carrier = "controller"
             timeout = self._run.settings(Hosts).timeout
@@ -89,7 +89,7 @@ class Worker:
                 landing.outcomes.setdefault(number, FULL_DISK)
         while (left := {n: item for n, item in items.items() if n not in landing.outcomes}) or self._must_inspect:
             before = len(landing.outcomes), dict(landing.paused), self._must_inspect
-            scan = [[number, item.source_on(name)] for number, item in left.items() if not item.target]
+            scan = [[number, item.source_on(name), item.origin] for number, item in left.items() if not item.target]
             request = {
                 "inspect": self._must_inspect,
                 "kernel_log": self._kernel_log,
@@ -99,7 +99,7 @@ class Worker:
                 },
                 "scan": scan,
                 "fetch": [
-                    Wanted(number, item.source_on(name), item.gzip, landing.paused.get(number))
+                    Wanted(number, item.source_on(name), item.gzip, landing.paused.get(number), item.origin)
                     for number, item in left.items()
                     if item.target
                 ],

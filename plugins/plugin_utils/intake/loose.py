@@ -5,18 +5,19 @@ from __future__ import annotations
 import codecs
 import contextlib
 import glob
+import itertools
 import os
 import re
 import shutil
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 from ...module_utils.evidence.finder import Found, Listing, Place, Skipped, find
 from ...module_utils.evidence.kinds import HEAD_SIZE, NOT_EVIDENCE, Kinds
 from ...module_utils.logscan.scanner import LogFile
+from ...module_utils.rights.opener import Opener, open_file
 from ..bundle import files, manifest
 from ..bundle.layout import MAIN, NO_SPACE, natural
 from ..bundle.manifest import Entry, Journal
@@ -25,7 +26,7 @@ from ..errors import InputError
 from ..faults.catalog import load_catalog
 from ..gather.batches import FULL_DISK
 from ..gather.survey import note_skipped
-from ..parallel import worker_count
+from ..parallel import parallel_map, worker_count
 from ..run.state import Run
 from ..settings.common import Hosts
 from ..settings.evidence import Analysis, Filters
@@ -35,6 +36,7 @@ from .host_folders import split_hosts
 
 # Larger logs are only read, and what was found in them is kept.
 _LARGEST_LOG_COPIED = 32 << 20
+_FILES_AT_ONCE = 200
 _ALSO_LOGS = ["*.txt", "output", "console", "journal", "kernel", "kmsg"]
 _PACKED = re.compile(r"\.(tar|tar\.gz|tgz|zip|zst|xz|bz2|7z)$", re.IGNORECASE)
 # A tenth of random bytes are these, and hardly any of a log's.
@@ -70,12 +72,12 @@ def take_loose(run: Run, source: str, packed_as: str | None = None) -> None:
     names = sorted({file.host for file in taken if file.host}, key=natural)
     hosts = {name: HostRecord(name, rank, run.pass_id, answered=True) for rank, name in enumerate(names)}
     gathering = Gathering(filters.since, filters.until, "as given" if filters.since or filters.until else "none", False)
-    unread = []
     for one in skipped:
         if host := hosts.get(os.path.relpath(one.source, shown(source)).partition("/")[0]):
             note_skipped(host, one)
         elif one.is_problem:
-            unread.append(f"{one.source}: {one.reason}")
+            gathering.skipped.append({"source": one.source, "reason": one.reason})
+    unread = [f"{one['source']}: {one['reason']}" for one in gathering.skipped]
     run.notes += [f"Not read: {first_few(unread, '; ')}"] if unread else []
     _scan([file for file in taken if file.found.kind == "log"], run, gathering, hosts)
     kept = []
@@ -86,7 +88,7 @@ def take_loose(run: Run, source: str, packed_as: str | None = None) -> None:
         elif kind in ("dump", "trace") or (kind == "log" and file.found.size <= _LARGEST_LOG_COPIED):
             folder = f"node_{hosts[file.host].node_rank}" if file.host else "shared"
             kept.append((file, f"combined_traces/{folder}/{file.name}"))
-    _keep_all(run, kept, os.replace if packed_as else shutil.copyfile)
+    _keep_all(run, kept, gathering, move=bool(packed_as))
     for host in hosts.values():
         run.bundle.save_host(MAIN, host)
     run.bundle.save_gathering(MAIN, gathering)
@@ -97,8 +99,9 @@ def _list(source: str, filters: Filters, timeout: float) -> Listing:
     """Among evidence that someone put together, a text file is a log, and so is a file that they named."""
     is_named = os.path.isfile(source)
     # A search passes over combined_traces, but here it is another tool's collection, or what is left of a bundle.
-    folders = [source, *filter(os.path.isdir, [os.path.join(source, "combined_traces")])]
-    places = [Place(glob.escape(folder)) for folder in folders]
+    # The wildcard marks it as found and not named, so it is read only if the owner of `source` may read it.
+    collected = ["/combined_trace[s]"] if os.path.isdir(os.path.join(source, "combined_traces")) else []
+    places = [Place(glob.escape(source) + below) for below in ("", *collected)]
     listing = find(places, Kinds([*filters.include, *(["*"] if is_named else _ALSO_LOGS)], filters.exclude), timeout)
     if is_named and any(file.kind in ("log", "other") for file in listing.files) and _is_binary(source):
         # It would read as a log with no fault.
@@ -111,7 +114,7 @@ def _list(source: str, filters: Filters, timeout: float) -> Listing:
 
 
 def _is_binary(path: str) -> bool:
-    with open(path, "rb") as file:
+    with open_file(path) as file:
         head = file.read(HEAD_SIZE)
     return not head.startswith(_READ_AS_TEXT) and len(_CONTROL.findall(head)) > _BINARY_SHARE * len(head)
 
@@ -136,34 +139,54 @@ def _placed(found: list[Found], shown: Callable[[str], str]) -> list[_File]:
 
 def _scan(logs: list[_File], run: Run, gathering: Gathering, hosts: dict[str, HostRecord]) -> None:
     catalog = load_catalog(run.bundle.catalog_files())
-    scans = scan_logs([LogFile(file.path, gathering.since, gathering.until) for file in logs], catalog)
+    window = gathering.since, gathering.until
+    scans = scan_logs([LogFile(file.path, *window, origin=file.found.origin) for file in logs], catalog)
     for file, scan in zip(logs, scans, strict=True):
         scan["source"] = os.fsencode(file.source).decode(errors="replace")
         kept = {"scan": scan, "shared": False, "modified": file.found.mtime_ns / 1e9, "at": time.time()}
         (hosts[file.host].scans if file.host else gathering.loose_scans)[log_key(file.source)] = kept
 
 
-def _keep_all(run: Run, kept: list[tuple[_File, str]], transfer: Callable[[str, Path], object]) -> None:
-    # Copying and hashing release the interpreter's lock, so threads do use several cores.
-    with ThreadPoolExecutor(worker_count()) as pool, contextlib.closing(Journal(run.bundle)) as journal:
-        started = [(file, pool.submit(_keep, file, run.bundle.root, target, transfer)) for file, target in kept]
-        failures = []
-        for file, copy in started:
+def _keep_all(run: Run, kept: list[tuple[_File, str]], gathering: Gathering, move: bool) -> None:
+    def keep_share(share: list[tuple[_File, str]]) -> list[Entry | OSError]:
+        opener = Opener()
+        results: list[Entry | OSError] = []
+        for file, target in share:
             try:
-                journal.add(copy.result())
+                results.append(_keep(file, run.bundle.root, target, None if move else opener))
+            except OSError as error:
+                results.append(error)
+        return results
+
+    # In processes, since an opener may change the ids of all its process's threads.
+    size = min(_FILES_AT_ONCE, len(kept) // (4 * worker_count()) + 1)
+    shares = parallel_map(keep_share, (kept[start : start + size] for start in range(0, len(kept), size)))
+    failures = []
+    with contextlib.closing(Journal(run.bundle)) as journal:
+        for (file, _), result in zip(kept, itertools.chain.from_iterable(shares), strict=True):
+            try:
+                if isinstance(result, OSError):
+                    raise result
+                journal.add(result)
             except OSError as error:
                 failures.append(f"{file.source}: {error.strerror}")
+                gathering.skipped.append({"source": file.source, "reason": f"not copied: {error.strerror}"})
                 if error.errno in NO_SPACE:
                     run.fail_later(f"{FULL_DISK}: make room under {run.bundle.root.parent} and run again")
     run.notes += [f"Not copied: {first_few(failures, '; ')}"] if failures else []
 
 
-def _keep(file: _File, root: Path, relative: str, transfer: Callable[[str, Path], object]) -> Entry:
+def _keep(file: _File, root: Path, relative: str, opener: Opener | None) -> Entry:
+    """With no opener the file is our own, and is moved."""
     target, mtime_ns = root / relative, file.found.mtime_ns
     files.make_folder(target.parent)
     os.close(files.open_private(target, os.O_WRONLY | os.O_EXCL))
     try:
-        transfer(file.path, target)
+        if opener:
+            with open(opener.open(file.path, file.found.origin), "rb") as source, open(target, "wb") as copy:
+                shutil.copyfileobj(source, copy, 1 << 20)
+        else:
+            os.replace(file.path, target)
     except OSError:
         target.unlink()
         raise

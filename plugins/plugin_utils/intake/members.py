@@ -14,8 +14,9 @@ import time
 import zipfile
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
+from ...module_utils.rights.opener import open_file
 from ..errors import InputError, missing_library
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
@@ -55,15 +56,15 @@ def members(path: Path) -> Generator[Member, None, None]:
         yield Member(path.stem, 0, path.stat().st_mtime, lambda: _expanded(path))
 
 
-def _open_zstd(path: Path) -> Any:
+def _open_zstd(file: BinaryIO) -> Any:
     try:
         import zstandard
     except ImportError:
-        raise InputError(missing_library("zstandard", f"Unpacking {path}")) from None
-    return io.BufferedReader(_ZstdFrames(open(path, "rb"), zstandard.ZstdDecompressor()))
+        raise InputError(missing_library("zstandard", "Unpacking a zstd archive")) from None
+    return io.BufferedReader(_ZstdFrames(file, zstandard.ZstdDecompressor()))
 
 
-_DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
+_DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
     _GZIP: gzip.open,
     b"\xfd7zXZ\0": lzma.open,
     b"\x28\xb5\x2f\xfd": _open_zstd,
@@ -72,14 +73,16 @@ _DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
 
 
 def _head(path: Path) -> bytes:
-    with open(path, "rb") as file:
+    with open_file(path) as file:
         return file.read(16)
 
 
-def _expanded(path: Path) -> Any:
+@contextlib.contextmanager
+def _expanded(path: Path) -> Iterator[Any]:
     head = _head(path)
     decompressor = next((opener for magic, opener in _DECOMPRESSORS.items() if head.startswith(magic)), None)
-    return decompressor(path) if decompressor else open(path, "rb")
+    with open_file(path) as file, decompressor(file) if decompressor else file as stream:
+        yield stream
 
 
 def _holds_tar(path: Path) -> bool:
@@ -98,14 +101,15 @@ def _zip_members(path: Path) -> Iterator[Member]:
             raise ValueError(f"zip's compression method {one.compress_type} is not supported")
         return archive.open(one)
 
-    if not zipfile.is_zipfile(path):
-        raise ValueError("the zip's index, which comes last, is missing")
-    with zipfile.ZipFile(path) as archive:
-        for one in archive.infolist():
-            # Windows PowerShell 5 writes backslashes.
-            name = one.filename.replace("\\", "/")
-            opener = None if stat.S_ISLNK(one.external_attr >> 16) else functools.partial(open_member, one)
-            yield Member(name, one.file_size, time.mktime((*one.date_time, 0, 0, -1)), opener)
+    with open_file(path) as file:
+        if not zipfile.is_zipfile(file):
+            raise ValueError("the zip's index, which comes last, is missing")
+        with zipfile.ZipFile(file) as archive:
+            for one in archive.infolist():
+                # Windows PowerShell 5 writes backslashes.
+                name = one.filename.replace("\\", "/")
+                opener = None if stat.S_ISLNK(one.external_attr >> 16) else functools.partial(open_member, one)
+                yield Member(name, one.file_size, time.mktime((*one.date_time, 0, 0, -1)), opener)
 
 
 def _tar_members(stream: _Rationed) -> Iterator[Member]:
@@ -169,7 +173,7 @@ class _ZstdFrames(io.RawIOBase):
     # A few bytes can stand for a block of 128 KiB, so this much input gives at most some 32 MiB.
     _STEP = 1024
 
-    def __init__(self, file: io.BufferedReader, decompressor: Any) -> None:
+    def __init__(self, file: BinaryIO, decompressor: Any) -> None:
         self._file, self._decompressor = file, decompressor
         self._frame, self._ready = decompressor.decompressobj(), io.BytesIO()
 

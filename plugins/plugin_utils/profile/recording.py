@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ...module_utils.rights.opener import open_file
 from .activities import MAX_NAMES, Activities, Role
 from .model import Kernel
 from .reader import Event, TraceReader
@@ -73,7 +74,7 @@ def read_recording(path: Path) -> Recording:
     np.empty(8 * CHUNK_BYTES, np.uint8)
     # Operators matter only where there are no kernels, and kernels come last: assume that there will be some.
     for keep_operators in (False, True):
-        with open(path, "rb") as file, contextlib.closing(_Tally()) as tally:
+        with open_file(path) as file, contextlib.closing(_Tally()) as tally:
             reader = TraceReader(read_chunks(file), keep_operators)
             seen = 0
             for events in reader:

@@ -18,6 +18,7 @@ _COLUMNS = {
     "End": "EndTime",
     "NodeList": "NodeList",
     "User": "UserId",
+    "UID": "UID",
     "JobName": "JobName",
     "WorkDir": "WorkDir",
     "FailedNode": "FailedNode",

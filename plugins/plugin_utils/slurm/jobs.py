@@ -150,6 +150,7 @@ def _describe(runs: list[Record]) -> SlurmJob:
         work_dir=record.get("WorkDir"),
         name=quote(record.get("JobName", "")) or None,
         user=record.get("UserId", "").partition("(")[0] or None,
+        uid=record.get("UID") or record.get("UserId", "").partition("(")[2].rstrip(")") or None,
         reason=record.get("Reason"),
         restarts=max(_number(runs[-1].get("Restarts")) or 0, _count_runs(runs[:-1])),
         requeued=record is not runs[-1] and runs[-1]["JobState"] in _WAITING,

@@ -41,6 +41,7 @@ class SlurmJob:
     work_dir: str | None = None
     name: str | None = None
     user: str | None = None
+    uid: str | None = None  # Slurm's own machine may know the user by no name
     reason: str | None = None
     restarts: int = 0
     requeued: bool = False  # this run is over and the job waits for another
