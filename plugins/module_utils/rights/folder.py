@@ -11,7 +11,7 @@ import os
 import stat
 from typing import Callable, FrozenSet, NamedTuple, TypeVar
 
-from .users import User, acting_as, can_act_as, other_writers, permissions_allow
+from .users import User, acting_as, can_act_as, is_public, other_writers, permissions_allow
 
 T = TypeVar("T")
 Users = FrozenSet[User]
@@ -60,6 +60,7 @@ class Folder:
         self._writers = other_writers(self.status)
         owner = others(User(self.status.st_uid))
         self._choosers, self._keeper = choosers, owner if owner or named else keeper
+        self._is_proc = self.status.st_dev == _proc_device()
         self.users = choosers | self._keeper
         self._require(self.users, self.number, self.status, os.X_OK, lambda: os.stat(".", dir_fd=self.number))
 
@@ -124,10 +125,6 @@ class Folder:
         if any(user.uid != listed.st_uid for user in self._users_of(listed)):
             os.close(self.open(name, listed))
 
-    @property
-    def _is_proc(self) -> bool:
-        return self.status.st_dev == _proc_device()
-
     def _users_of(self, file: os.stat_result) -> Users:
         """Who had a say in reaching a file here. In a folder that is open to others, a user's file is their own."""
         if file.st_nlink > 1:
@@ -171,7 +168,7 @@ class Folder:
     ) -> None:
         """Each user must have `wanted` on the descriptor's file. `reach` does what needs it, and says what it got."""
         for user in users:
-            if user.uid == status.st_uid:
+            if user.uid == status.st_uid or (wanted == os.R_OK and is_public(descriptor, status)):
                 continue
             if can_act_as(user):
                 try:

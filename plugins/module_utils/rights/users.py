@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import functools
 import os
 import pwd
@@ -12,7 +13,9 @@ from typing import Iterator, NamedTuple
 
 # No account has this id, so it has only the rights that everyone has.
 _NO_ID = 0xFFFFFFFD
+_READ_BY_ALL = stat.S_IRGRP | stat.S_IROTH
 # From linux/posix_acl_xattr.h and linux/posix_acl.h.
+_ACL = "system.posix_acl_access"
 _ACL_ENTRY = struct.Struct("<HHI")
 _NAMED_USER, _OWNING_GROUP, _NAMED_GROUP = 0x02, 0x04, 0x08
 
@@ -82,9 +85,21 @@ def permissions_allow(user: User, descriptor: int, status: os.stat_result, wante
     return status.st_mode & wanted == wanted
 
 
+def is_public(descriptor: int, status: os.stat_result) -> bool:
+    """Whether anyone may read it. Only on a local disk does the mode tell; a server may have rules of its own."""
+    on_disk = os.major(status.st_dev) != 0
+    return on_disk and status.st_mode & _READ_BY_ALL == _READ_BY_ALL and not _access_list(descriptor)
+
+
 def _access_list(descriptor: int) -> list[tuple[int, ...]]:
     try:
-        return list(_ACL_ENTRY.iter_unpack(os.getxattr(f"/proc/self/fd/{descriptor}", "system.posix_acl_access")[4:]))
+        try:
+            packed = os.getxattr(descriptor, _ACL)
+        except OSError as error:
+            if error.errno != errno.EBADF:  # as for O_PATH
+                raise
+            packed = os.getxattr(f"/proc/self/fd/{descriptor}", _ACL)
+        return list(_ACL_ENTRY.iter_unpack(packed[4:]))
     except (OSError, AttributeError):  # none, or not Linux
         return []
 
