@@ -71,6 +71,13 @@ def test_links_of_every_kind_and_a_swap_between_listing_and_reading(make_lab):
     assert set(play.statuses.values()) == {"partial"}
     assert play.report["faults"] == []
 
+    # A quiet log beside a refused one does not show that the job was healthy.
+    as_plain(lab.hosts[0], "mkdir /scratch/two; cd /scratch/two; echo x > own.log; ln -s /home/root/secret.log a.log")
+    again = {"hosts": "node01", "paths": "/scratch/two", "kernel_log": False, "run_id": "again"}
+    assert lab.play("scrape_faults", **again).report["verdict"]["cause"] == "unknown"
+    as_plain(lab.hosts[0], "rm /scratch/two/a.log")
+    assert lab.play("scrape_faults", **again).report["verdict"]["cause"] == "none"
+
 
 def test_paths_from_slurm_are_read_with_their_owners_rights(make_lab):
     require(why_no_slurm())

@@ -157,6 +157,11 @@ class Scanner:
         yield collector.finish()
 
 
+def denied_scan(source: str, reason: str) -> dict[str, Any]:
+    """For a path that was not even listed."""
+    return _scan(os.fsencode(source).decode(errors="replace"), "file", Closed("denied", reason), Tally())
+
+
 def _child(produce: Callable[..., Iterable[Any]], *arguments: Any, timeout: float) -> Any:
     events: Any = deadline.in_child(lambda: produce(*arguments), timeout)
     return contextlib.closing(events)

@@ -16,6 +16,7 @@ from .users import User, acting_as, can_act_as, is_public, other_writers, permis
 T = TypeVar("T")
 Users = FrozenSet[User]
 
+REFUSAL = "refused: "
 _O_PATH = getattr(os, "O_PATH", 0)  # macOS has none
 # O_DIRECTORY also makes the automounter mount it.
 _AS_FOLDER = _O_PATH | os.O_DIRECTORY
@@ -183,7 +184,7 @@ class Folder:
 
 
 def _refusal(user: User) -> Refused:
-    return Refused(errno.EACCES, f"refused: {user} has a say in where this path leads, and may not read what is there")
+    return Refused(errno.EACCES, f"{REFUSAL}{user} has a say in where this path leads, and may not read what is there")
 
 
 @functools.lru_cache(maxsize=None)

@@ -8,6 +8,8 @@ from typing import Any
 from ...module_utils.quoting import quote
 
 LOST = ("unreachable", "timeout", "failed")
+# Starts the key, in HostRecord.scans, of a path that was refused. It holds only until the host is listed again.
+REFUSED = "refused "
 
 
 def log_key(source: str) -> str:
@@ -62,7 +64,8 @@ class HostRecord:
 
     def keep_evidence_of(self, stored: HostRecord) -> None:
         for key, kept in stored.scans.items():
-            self.scans[key] = max(self.scans.get(key, kept), kept, key=scan_worth)
+            if not key.startswith(REFUSED):
+                self.scans[key] = max(self.scans.get(key, kept), kept, key=scan_worth)
         self.facts, self.devices = self.facts or stored.facts, self.devices or stored.devices
 
     def add_problem(self, problem: str) -> None:

@@ -6,7 +6,8 @@ import time
 from typing import Any
 
 from ...module_utils.evidence.finder import Found, Place, Skipped
-from ..bundle.records import HostRecord
+from ...module_utils.rights.folder import REFUSAL
+from ..bundle.records import REFUSED, HostRecord
 from .trees import Listed
 
 _NO_NAMES = frozenset(("", ".", ".."))
@@ -20,6 +21,7 @@ class Survey:
         self._asked_at = time.time()
         self.files: list[Listed] = []
         host.skipped = []
+        host.scans = {key: kept for key, kept in host.scans.items() if not key.startswith(REFUSED)}
 
     def on_note(self, topic: str, value: Any, _: int) -> None:
         host = self._host
@@ -54,6 +56,16 @@ def note_skipped(host: HostRecord, skipped: Skipped) -> None:
     host.skipped.append({"source": skipped.source, "reason": skipped.reason})
     if skipped.is_problem:
         host.add_problem(f"{skipped.source}: {skipped.reason}")
+    note_refusal(host.scans, skipped)
+
+
+def note_refusal(scans: dict[str, dict[str, Any]], skipped: Skipped) -> None:
+    """What was refused may hold the fault. As a log that could not be read, it rules out "no fault found"."""
+    if skipped.is_problem and REFUSAL in skipped.reason:
+        from ...module_utils.logscan.scanner import denied_scan  # slow to import, and seldom needed
+
+        scan = denied_scan(skipped.source, skipped.reason)
+        scans[REFUSED + skipped.source] = {"scan": scan, "shared": False, "modified": None, "at": time.time()}
 
 
 def is_safe_path(relative: str) -> bool:

@@ -25,7 +25,7 @@ from ..bundle.records import Gathering, HostRecord, log_key
 from ..errors import InputError
 from ..faults.catalog import load_catalog
 from ..gather.batches import FULL_DISK
-from ..gather.survey import note_skipped
+from ..gather.survey import note_refusal, note_skipped
 from ..parallel import parallel_map, worker_count
 from ..run.state import Run
 from ..settings.common import Hosts
@@ -77,6 +77,7 @@ def take_loose(run: Run, source: str, packed_as: str | None = None) -> None:
             note_skipped(host, one)
         elif one.is_problem:
             gathering.skipped.append({"source": one.source, "reason": one.reason})
+            note_refusal(gathering.loose_scans, one)
     unread = [f"{one['source']}: {one['reason']}" for one in gathering.skipped]
     run.notes += [f"Not read: {first_few(unread, '; ')}"] if unread else []
     _scan([file for file in taken if file.found.kind == "log"], run, gathering, hosts)

@@ -50,6 +50,14 @@ def test_links_in_a_folder_are_left_out_even_if_swapped_in_after_listing(top, tm
     assert (tmp_path / "run/combined_traces/shared/own.log").exists()
 
 
+def test_a_quiet_log_beside_a_refused_one_is_not_healthy(top, tmp_path):
+    job = folder(top / "job", OWNER)
+    file(job / "own.log", OWNER, text="step 1\n")
+    assert analyzed(job, tmp_path / "before")[0]["verdict"]["cause"] == "none"
+    link(job / "a.log", file(top / "secret"))
+    assert analyzed(job, tmp_path / "after")[0]["verdict"]["cause"] == "unknown"
+
+
 def test_a_link_to_a_private_archive_is_not_unpacked(top, tmp_path):
     file(top / "private.tar").write_bytes(tar_of([("job.log", SECRET.encode())]))
     with pytest.raises(InputError, match="refused: user"):

@@ -1,12 +1,27 @@
-"""A rank of root's whose pipe and dump lie where other users can write."""
+"""Asking for a dump lends root's rights to nobody."""
 
 import os
+import subprocess
 from types import SimpleNamespace
 
 from ansible_collections.gpuops.triage.plugins.module_utils.processes.dumps import ask_ranks
-from ansible_collections.gpuops.triage.plugins.module_utils.processes.pipes import Rank
+from ansible_collections.gpuops.triage.plugins.module_utils.processes.pipes import Rank, find_ranks
+from ansible_collections.gpuops.triage.plugins.module_utils.processes.table import Table
 
-from .support import file, folder, link
+from .support import OWNER, file, folder, link
+
+
+def test_a_set_uid_program_counts_as_the_user_who_started_it(top):
+    environment = {"TORCH_NCCL_DEBUG_INFO_PIPE_FILE": f"{top}/pipe", "RANK": "0", "PATH": os.environ["PATH"]}
+    command = ["setpriv", f"--ruid={OWNER}", f"--rgid={OWNER}", "--clear-groups", "cat"]
+    with subprocess.Popen(
+        command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as process:
+        process.stdin.write(b"\n")
+        process.stdout.readline()
+        table = Table()
+        ranks = table.call(lambda: find_ranks(table, [table.process(process.pid)]))
+    assert [rank.credentials for rank in ranks] == [(OWNER, OWNER, [])]
 
 
 def test_a_planted_link_gets_no_pipe_written_and_no_file_copied(top):
