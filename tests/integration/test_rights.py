@@ -4,6 +4,7 @@ import shlex
 
 from tests.conftest import require
 from tests.evidence import collected, skipped
+from tests.lab import ROOT, wait_for
 from tests.lab.slurm import start_slurm, why_no_slurm
 
 SECRET = "CUDA error: uncorrectable ECC error encountered in a private file\n"
@@ -104,3 +105,23 @@ def test_paths_from_slurm_are_read_with_their_owners_rights(make_lab):
     assert refused(play, "node01") == {"/home/root/secret.log", "/home/root/private"}
     assert play.statuses == {"node01": "partial"}
     assert play.report["verdict"]["cause"] != "none"
+
+
+def test_a_live_ranks_dump_is_collected_with_its_owners_rights(make_lab):
+    lab = make_lab(1)
+    (host,) = lab.hosts
+    host.write("/scratch/rank.py", (ROOT / "tests/unit/processes/rank.py").read_text())
+    # A root-only file that changes just as a dump would.
+    host.spawn(f"umask 077; while :; do echo '{SECRET}.' > /tmp/private_trace_rank_1; sleep 0.2; done")
+    as_plain(host, "mkdir -m 700 /home/plain/job")
+    for rank, prefix in enumerate(("/home/plain/job/trace_rank_", "/tmp/private_trace_rank_")):
+        variables = f"TORCH_NCCL_DEBUG_INFO_PIPE_FILE=/home/plain/job/pipe TORCH_FR_DUMP_TEMP_FILE={prefix}"
+        host.spawn(
+            f"{variables} exec {AS_PLAIN} /usr/bin/python3 /scratch/rank.py {'deaf' if rank else 'prompt'} {rank}"
+        )
+        wait_for((host.disk / f"home/plain/job/pipe{rank}.pipe").exists)
+
+    play = lab.play("collect_traces", paths="/absent", dump_live=True, timeout=8)
+
+    assert list(collected(play)) == ["node_0/trace_rank_0"]
+    refused(play, "node01")
