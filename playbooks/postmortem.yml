@@ -11,7 +11,6 @@
   ignore_unreachable: true
   any_errors_fatal: false
   vars:
-    ansible_pipelining: true
     __triage_started: true
   tasks:
     - name: Post-mortem

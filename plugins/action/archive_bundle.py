@@ -7,11 +7,11 @@ from ansible.errors import AnsibleError
 from ..module_utils.quoting import quote
 from ..plugin_utils.bundle.archive import Refused, copy_bundle
 from ..plugin_utils.remote.base import ControllerAction
-from ..plugin_utils.remote.channel import Channel, Silence
+from ..plugin_utils.remote.channel import Channel
+from ..plugin_utils.remote.loss import HostLost
 from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
 from ..plugin_utils.settings.archive import Archive
-from ..plugin_utils.settings.common import Hosts
 from ..plugin_utils.text import printable
 
 
@@ -22,10 +22,12 @@ class ActionModule(ControllerAction):
         archive = run.settings(Archive)
         # The copy belongs to the login user, whatever the play's `become` says.
         self._connection.become = None
-        self._channel = Channel(self._connection, run.settings(Hosts).timeout)
+        self._channel = Channel(self, run)
+        # A connection plugin shows no progress within a piece.
+        piece = 8 << 20 if self._channel.streams else 1 << 20
         try:
-            location = f"{archive.host}:{copy_bundle(run.bundle, self._shell, str(archive.dir))}"
-        except (Refused, Silence, AnsibleError, OSError) as error:
+            location = f"{archive.host}:{copy_bundle(run.bundle, self._shell, str(archive.dir), piece)}"
+        except (Refused, HostLost, AnsibleError, OSError) as error:
             # Not yet a failure of the task, so that the verdict is still published.
             reason = " ".join(quote(str(error)).split())
             return {"failure": printable(f"the bundle was not archived to {archive.host}:{archive.dir}: {reason}")}
@@ -33,6 +35,6 @@ class ActionModule(ControllerAction):
         return {"changed": True, "location": location}
 
     def _shell(self, command: str, data: bytes) -> tuple[int, bytes, bytes]:
-        with self._channel.watching(None):
+        with self._channel.watching():
             ended: tuple[int, bytes, bytes] = self._connection.exec_command(command, in_data=data, sudoable=False)
         return ended

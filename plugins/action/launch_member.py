@@ -6,7 +6,8 @@ from typing import Any
 from ..plugin_utils.bundle.records import HostRecord
 from ..plugin_utils.launch import driver, hosts
 from ..plugin_utils.launch.round import Round
-from ..plugin_utils.remote.base import HostAction, HostLost
+from ..plugin_utils.remote.base import HostAction
+from ..plugin_utils.remote.loss import Blame, HostLost
 from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
 
@@ -31,4 +32,6 @@ class ActionModule(HostAction):
             return self.run_module("launch_member", {"request": request})
         except HostLost as loss:
             self._loss = loss
-            raise (hosts.Refused if loss.status == "failed" else hosts.Silent)(str(loss)) from None
+            if loss.status == "failed":
+                raise hosts.Refused(str(loss)) from None
+            raise (hosts.Silent if loss.blame is Blame.HOST else hosts.Unreached)(str(loss)) from None

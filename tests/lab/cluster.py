@@ -22,6 +22,7 @@ TOOLS = ("/usr/sbin/sshd", "ssh", "ip", "tc", "nsenter", "unshare", "sudo", "tcs
 # plain has no sudo, admin needs no password for it, careful needs PASSWORD, and seashell has a chatty tcsh.
 USERS = {"root": 0, "plain": 2001, "admin": 2002, "careful": 2003, "seashell": 2004}
 PASSWORD = "lab-only"
+SSHD_PID = "/dev/shm/sshd.pid"  # each host has its own /dev/shm
 
 
 def why_unavailable():
@@ -146,6 +147,24 @@ class Host:
     def slow(self, rate):
         self.sh(f"tc qdisc replace dev eth0 root tbf rate {rate} burst 64k latency 50ms")
 
+    def stop_sshd(self):
+        """Its port is then closed. Open connections go on."""
+        wait_for(lambda: self.sh(f"cat {SSHD_PID}", check=False))
+        self.sh(f"kill $(cat {SSHD_PID}) && while [ -e {SSHD_PID} ]; do sleep 0.05; done")
+
+    def restart_sshd(self, *settings, key_lookup=None):
+        """With these lines of sshd_config, and a log in sshd_log(). `key_lookup` is a script that finds the keys."""
+        if key_lookup:
+            self.write("/scratch/keys", f"{key_lookup}\ncat {self.lab.dir}/etc/id.pub\n")
+            lookup = ("AuthorizedKeysCommand /bin/sh /scratch/keys", "AuthorizedKeysCommandUser root")
+            settings = (*settings, *lookup, "AuthorizedKeysFile none")
+        self.write("/tmp/sshd_config", "\n".join([*settings, (self.lab.dir / "etc/sshd_config").read_text()]))
+        self.stop_sshd()
+        self.sh("rm -f /tmp/sshd_log && /usr/sbin/sshd -f /tmp/sshd_config -E /tmp/sshd_log </dev/null >/dev/null 2>&1")
+
+    def sshd_log(self):
+        return (self.disk / "tmp/sshd_log").read_text()
+
     def freeze(self):
         """Stop every process of this host. Its kernel still accepts connections."""
         self._signal_all("STOP")
@@ -235,11 +254,11 @@ class Lab:
             ],
             "sshd_config": [
                 *(f"HostKey {etc}/host_key", f"AuthorizedKeysFile {etc}/id.pub", "StrictModes no", "UsePAM no"),
-                *("PidFile none", "Subsystem sftp internal-sftp"),
+                *(f"PidFile {SSHD_PID}", "Subsystem sftp internal-sftp"),
             ],
             "ssh/ssh_config": [
                 *(f"IdentityFile {etc}/id", "StrictHostKeyChecking no", "UserKnownHostsFile /dev/null"),
-                *("LogLevel ERROR", "KexAlgorithms curve25519-sha256"),
+                "KexAlgorithms curve25519-sha256",
             ],
         }
         for name, lines in files.items():
@@ -251,6 +270,11 @@ class Lab:
         """For example write_inventory(node02="ansible_user=plain")."""
         lines = [f"{host.name} {host_variables.get(host.name, '')}" for host in self.hosts]
         self.inventory.write_text("\n".join(["[gpu]", *lines, ""]))
+
+    def configure_ssh(self, text):
+        """Put this at the top of the controller's ssh_config."""
+        config = self.dir / "etc/ssh/ssh_config"
+        config.write_text(f"{text}\nHost *\n{config.read_text()}")
 
     def environment(self):
         return {

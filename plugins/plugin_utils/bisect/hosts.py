@@ -37,10 +37,8 @@ def unusable(run: Run, options: Options, entries: list[Entry], without_ssh: bool
     lacking = f"{run.settings(Bisect).python} {NO_PYTORCH}"
     reasons |= {name: lacking for entry in entries for name in entry.without_pytorch}
     lost = (run.host(name) for name in run.hosts if run.is_lost(name) and not without_ssh)
-    # The command of the `controller` launcher may have its own way to a node that refuses our login.
-    return reasons | {
-        host.name: host.reason for host in lost if options.launcher != "controller" or not host.access_denied
-    }
+    # The command of the `controller` launcher may have its own way to a node that we cannot log in to.
+    return reasons | {host.name: host.reason for host in lost if options.launcher != "controller" or host.is_dead}
 
 
 def save_statuses(run: Run, entries: list[Entry], reasons: Mapping[str, str], without_ssh: bool) -> None:

@@ -13,7 +13,6 @@ from typing import Any, BinaryIO
 
 from .layout import Bundle
 
-_PIECE = 8 << 20
 _MARK = "archived as "
 # Each script is one line, for a login shell such as tcsh. $1 is the archive's folder and $2 the draft's name.
 _OPEN = 'mkdir -p "$1" && mkdir "$1/$2" "$1/$2/pieces" "$1/$2/bundle"'
@@ -38,7 +37,7 @@ class Refused(Exception):
     """A command failed on the archive host."""
 
 
-def copy_bundle(bundle: Bundle, shell: Shell, folder: str) -> str:
+def copy_bundle(bundle: Bundle, shell: Shell, folder: str, piece_size: int) -> str:
     """Returns the copy's path. It gets its name once it is whole, and never replaces an earlier copy."""
     draft = f".{bundle.root.name}.{os.urandom(4).hex()}.partial"
 
@@ -53,7 +52,7 @@ def copy_bundle(bundle: Bundle, shell: Shell, folder: str) -> str:
     run(_OPEN)
     try:
         pieces = _Pieces(lambda number, data: run(_STORE, f"{number:08}", data))
-        with bundle.lock(), io.BufferedWriter(pieces, _PIECE) as stream:
+        with bundle.lock(), io.BufferedWriter(pieces, piece_size) as stream:
             _write_tar(bundle, stream)
         run(_UNPACK)
         name = run(_NAME, bundle.root.name).rpartition(_MARK)[2].split()[0]

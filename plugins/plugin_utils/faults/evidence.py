@@ -21,6 +21,7 @@ class HostFacts:
     status: str = "ok"  # ok, partial, unreachable, timeout or failed
     reason: str = ""
     access_denied: bool = False  # the host answered, but refused the login
+    route_problem: bool = False  # its silence was not shown to be its own
     clock_offset: float = 0.0  # host minus controller, in seconds
     utc_offset: float | None = None  # seconds east of UTC, for stamps with no zone
     aliases: list[str] = field(default_factory=list)  # host names and IP addresses

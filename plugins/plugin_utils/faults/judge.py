@@ -89,7 +89,7 @@ def _lost(hosts: dict[str, HostFacts]) -> dict[str, HostFacts]:
     return {
         host: facts
         for host, facts in hosts.items()
-        if facts.status in ("unreachable", "timeout") and not facts.access_denied
+        if facts.status in ("unreachable", "timeout") and not facts.access_denied and not facts.route_problem
     }
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils.evidence.wire import pack_argument
-from ..remote.base import HostAction, HostLost
+from ..remote.base import HostAction
+from ..remote.loss import HostLost
 from ..run.state import Run
 from ..settings.common import Hosts
 from .receiver import HAS_ZSTD, BadFrames, FrameReceiver

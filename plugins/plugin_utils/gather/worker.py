@@ -11,7 +11,7 @@ from ...module_utils.evidence import wire
 from ...module_utils.evidence.sender import Wanted, send_files
 from ..bundle import files
 from ..bundle.records import HostRecord, log_key
-from ..remote.base import HostLost
+from ..remote.loss import HostLost
 from ..run.state import Run
 from ..settings.common import Hosts
 from .batches import FULL_DISK, Batch, Item, hold, plan_path

@@ -114,7 +114,8 @@ def note_end(run: Run, say: Say) -> None:
     if _out_of_reach(current, outcome) and not attempt.status:
         # Should they answer again in a moment, the clean-up must not end a job that is well.
         for name, reason in outcome.not_ended.items():
-            run.save_host(replace(run.host(name), lost="unreachable", lost_reason=reason))
+            unproven = name in outcome.unreached
+            run.save_host(replace(run.host(name), lost="unreachable", lost_reason=reason, route_problem=unproven))
 
 
 def judge(run: Run, say: Say) -> None:
@@ -179,7 +180,7 @@ def _unusable(run: Run, book: Journal) -> dict[str, str]:
             for record in lost:
                 run.save_host(replace(record, access_denied=True))
             lost = []
-        lost = [record for record in lost if not record.access_denied]
+        lost = [record for record in lost if record.is_dead]
     reasons = {record.name: record.status for record in lost}
     nodes = slurm_nodes.look(run.hosts, options.slurm.partition) if options.launcher == "slurm" else {}
     for name in run.hosts if nodes else ():
@@ -233,8 +234,9 @@ def _result(run: Run, attempt: Attempt) -> tuple[Round, Outcome]:
 
 def _out_of_reach(current: Round, outcome: Outcome) -> bool:
     """When no member answers, the controller is more likely the one that is cut off."""
-    silent = set(outcome.lost) & outcome.not_ended.keys()
-    return current.options.launcher == "hosts" and len(silent) == len(outcome.members) > 1
+    silent = {*outcome.lost, *outcome.unreached} & outcome.not_ended.keys()
+    in_doubt = len(silent) > 1 or bool(outcome.unreached)
+    return current.options.launcher == "hosts" and len(silent) == len(outcome.members) and in_doubt
 
 
 def _where(current: Round) -> str:

@@ -28,6 +28,10 @@ class Silent(Exception):
     """The host did not answer."""
 
 
+class Unreached(Silent):
+    """As Silent, but not shown to be the host's own failure: a jump host's, for example."""
+
+
 class Refused(Exception):
     """The host answered, but could not do what was asked."""
 
@@ -46,6 +50,7 @@ class Record:
     silent_since: float | None = None
     trouble: str = ""  # why the last call failed
     refused: bool = False
+    unreached: bool = False
     gone: str = ""
 
 
@@ -77,7 +82,8 @@ def conclude(current: Round, launch: Launch) -> Outcome:
     records = {member: _record(current, member) for member in launch.members}
     states = {member: State(**record.state) for member, record in records.items() if record.state}
     gone = {member: record.gone for member, record in records.items() if record.gone}
-    return outcome.of_members(current, launch, states, gone, current.note("stop", launch.id))
+    unreached = [member for member in gone if records[member].unreached]
+    return outcome.of_members(current, launch, states, gone, current.note("stop", launch.id), unreached)
 
 
 class Visit:
@@ -97,6 +103,7 @@ class Visit:
                 # Starting twice is safe, and a first connection fails for many passing reasons.
                 self.call(request, lambda: False)
         except Silent as error:
+            self.record.unreached = isinstance(error, Unreached)
             self.give_up(str(error))
         except Refused as error:
             self._finish(alarm(ERROR, self.member, str(error)))
@@ -122,6 +129,9 @@ class Visit:
         reason = reason or self.record.trouble
         if self.record.refused:
             self.record.state = asdict(State("", None, not_ended=reason))
+            self._finish(alarm(ERROR, self.member, reason))
+        elif self.record.unreached:
+            self.record.gone = reason
             self._finish(alarm(ERROR, self.member, reason))
         else:
             self.record.gone = reason
@@ -168,6 +178,7 @@ class Visit:
         options, record = self.round.options, self.record
         record.silent_since = record.silent_since or time.time()
         record.trouble, record.refused = str(error), isinstance(error, Refused)
+        record.unreached = isinstance(error, Unreached)
         if self._named_lost() or (self._stop() and self._silence() >= options.silence):
             self.give_up()
             return False

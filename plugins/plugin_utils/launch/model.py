@@ -80,6 +80,7 @@ class Outcome:
     first_failed: str | None = None  # never known with the `controller` launcher
     exit_status: int | None = None  # of the first failure
     lost: list[str] = field(default_factory=list)
+    unreached: list[str] = field(default_factory=list)  # given up, through no proven fault of their own
     # Members that may still run some of it, each with the reason. Empty is the proof that it has ended everywhere.
     not_ended: dict[str, str] = field(default_factory=dict)
     log: str | None = None  # on the controller: the output of srun, or of the `controller` launcher's command

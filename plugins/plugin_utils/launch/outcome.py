@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 
 from ...module_utils.supervisor import model as supervisor
 from ...module_utils.supervisor.model import OUTPUT, Alarm, State
@@ -29,15 +30,24 @@ _SLURM_STATES = {
 
 
 def of_members(
-    current: Round, launch: Launch, states: dict[str, State], gone: dict[str, str], stop: Alarm | None
+    current: Round,
+    launch: Launch,
+    states: dict[str, State],
+    gone: dict[str, str],
+    stop: Alarm | None,
+    unreached: Sequence[str] = (),
 ) -> Outcome:
-    """For the `hosts` launcher: `gone` has why each member that was given up could not be reached."""
+    """For the `hosts` launcher: `gone` has why each member that was given up could not be reached.
+
+    The silence of those in `unreached` says nothing about them.
+    """
     outcome = _blank(current, launch, list(states.values()))
     for member, state in states.items():
         outcome.members[member].exit_status = state.exit_status
         if state.not_ended:
             outcome.not_ended[member] = state.not_ended
     outcome.not_ended |= gone
+    outcome.unreached = list(unreached)
     exits = [member.exit_status for member in outcome.members.values()]
     if any(state.all_passed for state in states.values()) or exits == [0] * len(exits):
         return outcome
@@ -48,7 +58,8 @@ def of_members(
     _explain(outcome, first)
     losses = [alarm for alarm in heard if alarm["kind"] == supervisor.LOST]
     restarted = {alarm["member"] for alarm in losses if alarm["member"] == alarm["by"]}
-    outcome.lost = [member for member in launch.members if member in gone or member in restarted]
+    dead = gone.keys() - unreached
+    outcome.lost = [member for member in launch.members if member in dead or member in restarted]
     if outcome.lost:
         how = "restarted" if restarted == set(outcome.lost) else "stopped answering"
         outcome.status, outcome.reason = NODE_LOST, f"{hostlist.fold(outcome.lost)} {how}"

@@ -2,38 +2,38 @@
 
 from __future__ import annotations
 
+import functools
 import gc
+import multiprocessing
 import re
 from pathlib import Path
 from typing import Any
 
 from ansible import constants
-from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ...module_utils.quoting import printable_all, quote
+from ...module_utils.quoting import printable_all
 from ..bundle.records import HostRecord
 from ..errors import InputError
 from ..run.state import Run, S
-from ..settings.common import Hosts
 from ..text import printable
-from . import unwrapped
-from .channel import Channel, Receiver, Silence
+from . import internals, unwrapped
+from .channel import Channel, Receiver
 from .junk import WithoutJunk
+from .loss import Blame, HostLost, last_lines
 
-_REFUSED_LOGIN = re.compile(
-    r"Permission denied|Access denied|Authentication fail|Too many authentication|Host key verification failed"
-    r"|IDENTIFICATION HAS CHANGED|pam_slurm|pam_nologin|no active jobs|account has expired|incorrect password"
-    r"|Bad configuration option|Bad owner or permissions|Unable to negotiate|Connection closed by \S+ port \d+",
-    re.IGNORECASE,
-)
 _FULL_DISK = re.compile("No space left on device|No usable temporary directory|Disk quota exceeded")
 _NOT_STARTED = (126, 127)
+_OLD_PYTHON = re.compile(r"requires (a minimum of )?Python", re.IGNORECASE)
+_LONGEST_UNSEEN_WORK = 6 * 3600
 
-# Ansible imports this before it forks. Each search for garbage would copy its memory into a worker, and walk long
-# lists of files that are no garbage.
-gc.freeze()
-gc.set_threshold(50_000)
+
+def _spare_the_worker_garbage_searches() -> None:
+    """Each would copy Ansible's memory into this task's worker, and walk long lists of files that are no garbage."""
+    if multiprocessing.parent_process():
+        gc.freeze()
+        gc.set_threshold(50_000)
 
 
 def run_home() -> Path:
@@ -53,6 +53,7 @@ class ControllerAction(ActionBase):
     _supports_check_mode = True
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        _spare_the_worker_garbage_searches()
         super().run(tmp, task_vars)
         self.task_vars = task_vars or {}
         try:
@@ -67,29 +68,21 @@ class ControllerAction(ActionBase):
         raise NotImplementedError
 
 
-class HostLost(Exception):
-    """The host cannot be used any more in this run. `status` is unreachable, timeout or failed."""
-
-    def __init__(self, status: str, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
-
-
 class HostAction(WithoutJunk):
     """A visit to one host. It records how that went, never fails the host, and skips one that is already lost."""
 
     _supports_check_mode = True
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        _spare_the_worker_garbage_searches()
         super().run(tmp, task_vars)
         self.task_vars = task_vars or {}
         run = Run.load(run_home())
         name = str(self.task_vars["inventory_hostname"])
         if not self.concerns(run, name):
             return {"skipped": True}
-        self.record = run.host(name)
+        self._run, self.record = run, run.host(name)
         self._facts: dict[str, Any] = {}
-        self.channel = Channel(self._connection, run.settings(Hosts).timeout, not self.record.answered)
         self._discover_quietly()
         try:
             result = {"skipped": True} if self.record.lost else self.visit(run, self.record)
@@ -98,6 +91,10 @@ class HostAction(WithoutJunk):
         run.save_host(self.record)
         # The discovered interpreter saves later tasks a round trip.
         return {"changed": False, **printable_all(result), **({"ansible_facts": self._facts} if self._facts else {})}
+
+    @functools.cached_property
+    def channel(self) -> Channel:
+        return Channel(self, self._run, self.record.name, first_contact=not self.record.answered)
 
     def concerns(self, run: Run, name: str) -> bool:
         return name in run.focus.hosts
@@ -143,21 +140,32 @@ class HostAction(WithoutJunk):
             self.task_vars["ansible_python_interpreter"] = "auto_silent"
 
     def _try_module(self, name: str, arguments: dict[str, Any], frames: Receiver | None) -> dict[str, Any]:
+        timeout = self.channel.timeout
+        try:
+            while True:
+                try:
+                    return self._run_once(name, arguments, frames)
+                except HostLost as loss:
+                    may_be_busy = loss.status == "timeout" and loss.blame is Blame.HOST and name != "job_probe"
+                    if self.channel.shows_progress or not may_be_busy or self.channel.timeout > _LONGEST_UNSEEN_WORK:
+                        raise
+                # This plugin may hide a module's progress. A host that still runs a trivial one gets more time.
+                longer, self.channel.timeout = 4 * self.channel.timeout, timeout
+                self._run_once("job_probe", {}, None)
+                self.channel.timeout = longer
+        finally:
+            self.channel.timeout = timeout
+
+    def _run_once(self, name: str, arguments: dict[str, Any], frames: Receiver | None) -> dict[str, Any]:
+        streams = self.channel.streams
         try:
             with self.channel.watching(frames):
-                if self.channel.streams:
-                    return unwrapped.execute(self, name, {**arguments, "stream": True}, run_home() / "programs")
-                result: dict[str, Any] = self._execute_module(f"gpuops.triage.{name}", arguments, None, self.task_vars)
-                self._remove_tmp_path(self._connection._shell.tmpdir)
-        except Silence as silence:
-            raise HostLost("timeout", str(silence)) from None
-        except AnsibleConnectionFailure as error:
-            reason = _last_lines(str(error).removeprefix("Failed to connect to the host via ssh:"))
-            raise HostLost("timeout" if "banner exchange" in reason else "unreachable", reason) from None
+                if self.channel.unwraps:
+                    result = unwrapped.execute(self, name, {**arguments, "stream": streams}, run_home() / "programs")
+                else:
+                    result = internals.run_ordinary_module(self, f"gpuops.triage.{name}", arguments, self.task_vars)
         except AnsibleError as error:
-            raise HostLost("failed", _last_lines(str(error))) from None
-        finally:
-            self._connection._shell.tmpdir = None
+            raise HostLost("failed", last_lines(str(error))) from None
         if frames and "frames" in result:
             frames.feed_inline(result.pop("frames"))
         return result
@@ -165,18 +173,16 @@ class HostAction(WithoutJunk):
     def _note_loss(self, loss: HostLost) -> dict[str, Any]:
         record = self.record
         record.lost, record.lost_reason = loss.status, printable(str(loss))
-        # A host that answers but cannot run our module is no sign of a broken node either.
-        refused = _REFUSED_LOGIN.search(record.lost_reason) and "timed out" not in record.lost_reason
-        record.access_denied = loss.status == "failed" or (bool(refused) and not record.answered)
+        record.access_denied, record.route_problem = loss.blame is Blame.ACCESS, loss.blame is Blame.ROUTE
         return {"unreachable": True, "msg": f"{loss.status}: {record.lost_reason}"}
 
 
 def _complaint(result: dict[str, Any]) -> str:
     if not result.get("failed"):
         return ""
-    said = str(result.get("module_stderr", "")).replace("Shared connection to", "\0").partition("\0")[0].strip()
-    return _last_lines(said or str(result.get("module_stdout", "")).strip() or str(result.get("msg", "")))
-
-
-def _last_lines(text: str) -> str:
-    return "; ".join([line.strip() for line in quote(text).splitlines() if line.strip()][-2:])[-400:]
+    if _OLD_PYTHON.search(message := str(result.get("msg", ""))):
+        return (
+            f"{message.partition('. ')[0]}: set ansible_python_interpreter, or use the fast path, which needs only 3.8"
+        )
+    said = str(result.get("module_stderr", "")).replace("Shared connection to", "\0").partition("\0")[0]
+    return last_lines(said) or last_lines(str(result.get("module_stdout", ""))) or last_lines(message)

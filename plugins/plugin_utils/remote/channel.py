@@ -1,40 +1,38 @@
-"""Running a module while watching its progress, and taking its output as a stream.
-
-Ansible's connections return a command's output only once it has ended, in memory, and wait for ever on a host
-that falls silent. So where no password is involved we start the very command that the connection would start, and
-read it ourselves. Elsewhere the connection does the work, and files come back in pieces inside module results.
-"""
+"""A task's connection, with each of its commands under triage_timeout, paced, retried and explained."""
 
 from __future__ import annotations
 
 import contextlib
-import math
+import functools
 import os
-import select
-import selectors
-import shlex
-import signal
+import random
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, Protocol
+from typing import Any, Protocol, TypeVar
 
-from ansible.errors import AnsibleConnectionFailure
+from ansible.errors import AnsibleAuthenticationFailure, AnsibleConnectionFailure
 
-from ...module_utils.deadline import widen_pipe
+from ..bundle import files
+from ..run.state import Run
+from ..settings.common import Hosts
+from . import diagnosis, internals
+from .diagnosis import Diagnosis, Failure, ProxyDoctor
+from .gate import Closed, Gate
+from .loss import Blame, HostLost
+from .patience import Patience, Silence, watching_reads
+from .route import Route, find_route, has_master, tune_ssh
+from .stream import Stream
+from .terminal import say
+
+T = TypeVar("T")
+Ended = tuple[int, bytes, bytes]
 
 _SSH_FAILED = 255
-_MAX_OUTPUT = 256 << 20
-_KEPT_ERRORS = 1 << 16
-_SHORT_SILENCE = 5
-_MASTER_SILENCE = 1
-_UNWATCHED_LIMIT = 6 * 3600
-# While we write to disk, ssh grows its buffer in small steps, for each of which glibc would map fresh pages.
-_STEADY_HEAP = {"MALLOC_TOP_PAD_": str(8 << 20)}
-
-
-class Silence(BaseException):
-    """The host made no progress in time. No Exception, which Ansible's retries and discovery would swallow."""
+_LONGEST_PAUSE = 30  # as in Ansible's own retries
+_FEWEST_TRIES = 6  # of a dropped handshake, however short triage_timeout is
+# A plugin shows no progress while it sends, so it is given the time that a link of these bytes a second takes.
+_SLOW_UPLOAD = 64 << 10
 
 
 class Receiver(Protocol):
@@ -45,149 +43,203 @@ class Receiver(Protocol):
         """Take the frames that came in a module's result."""
 
 
+class _Escape(BaseException):
+    """Carries a HostLost through Ansible's code, where interpreter discovery would swallow an Exception."""
+
+
 class Channel:
-    def __init__(self, connection: Any, timeout: float, first_contact: bool = False) -> None:
-        self._connection, self._timeout, self._first_contact = connection, timeout, first_contact
-        self._is_ssh = connection.transport == "ssh"
-        self._greeted = False
-        self._receiver: Receiver | None = None
+    def __init__(self, action: Any, run: Run, name: str | None = None, first_contact: bool = False) -> None:
+        """`name` is that of a host of the run, whose route is then looked up only once."""
+        connection = self._connection = action._connection
+        self.timeout = run.settings(Hosts).timeout
         # While this holds, other evidence says that the host may be dead, and a short silence is enough.
         self.in_doubt: Callable[[], bool] = lambda: False
-        if self._is_ssh:
-            # Our data is compressed already, and ssh's -C would be the slowest stage.
-            options = [option for option in shlex.split(connection.get_option("ssh_args") or "") if option != "-C"]
-            alive = ["-o", f"ServerAliveInterval={max(1, round(timeout / 3))}", "-o", "ServerAliveCountMax=3"]
-            connection.set_option("ssh_args", shlex.join(options + alive))
+        self._plugin, self._first_contact = internals.builtin_name(connection), first_contact
+        self._logged_in = self._output_taken = self._has_turn = self._fell_silent = False
+        self._receiver: Receiver | None = None
+        self._has_password = any(internals.option(connection, key) for key in ("password", "pkcs11_provider"))
+        self._connect_timeout = 0 if self._plugin == "local" else float(internals.option(connection, "timeout") or 10)
+        self._route = self._find_route(run, name)
+        if internals.option(connection, "ssh_executable"):
+            tune_ssh(connection, self._route, self.timeout)
+        if internals.is_default(connection, "pipelining"):
+            connection.set_option("pipelining", True)
+        # We make the plugin's retries for it, on both paths alike, so that its pauses do not count as silence.
+        self._retries = int(internals.option(connection, "reconnection_retries") or 0)
+        if self._retries:
+            connection.set_option("reconnection_retries", 0)
+        self._gate = Gate(run.work / "gates", self._route.proxy_key) if self._route.proxy else None
+        self._doctor = self._gate and ProxyDoctor(self._route, self._gate, self._connect_timeout, self._has_password)
+        self._may_use_internals = run.settings(Hosts).fast_path and _has_internals(action, run)
+
+    @property
+    def unwraps(self) -> bool:
+        """Whether a module's logic can go to the host's Python without Ansible's wrapper."""
+        return self._may_use_internals and self._plugin in ("ssh", "local") and internals.pipelines(self._connection)
 
     @property
     def streams(self) -> bool:
-        connection, become = self._connection, self._connection.become
-        if not (self._is_ssh or connection.transport == "local") or not connection.is_pipelining_enabled():
-            return False
-        if become and (become.require_tty or become.get_option("become_pass")):
-            return False
-        return not (self._is_ssh and (connection.get_option("password") or connection.get_option("pkcs11_provider")))
+        """Whether we read its output as it runs. Only the plugins can answer a prompt."""
+        become = self._connection.become
+        prompts = self._has_password or (become and (become.require_tty or internals.option(become, "become_pass")))
+        return self.unwraps and not prompts
+
+    @property
+    def shows_progress(self) -> bool:
+        """Whether the plugin is known to read a module's pulses as they come."""
+        return self._plugin in ("ssh", "local") or bool(self._plugin and internals.option(self._connection, "pty"))
 
     @contextlib.contextmanager
-    def watching(self, receiver: Receiver | None) -> Iterator[None]:
-        if not self.streams:
-            self._greet()
-            # The modules bound their own waits, and ssh's keep-alives notice a host that dies.
-            with self._alarm(_UNWATCHED_LIMIT):
-                yield
-            return
+    def watching(self, receiver: Receiver | None = None) -> Iterator[None]:
+        """Raises HostLost when a command inside gets no answer."""
         self._receiver = receiver
-        self._connection.exec_command = self._execute
+        self._connection.exec_command, self._connection.put_file = self._exec_command, self._put_file
         try:
             yield
+        except _Escape as escape:
+            raise escape.args[0] from None
         finally:
-            del self._connection.exec_command
+            del self._connection.exec_command, self._connection.put_file
 
-    def _greet(self) -> None:
-        """Catch a login that hangs, which keep-alives do not."""
-        if not self._greeted:
-            with self._alarm(self._timeout + self._connect_timeout()):
-                self._connection.exec_command("true", sudoable=False)
-            self._greeted = True
+    def _find_route(self, run: Run, name: str | None) -> Route:
+        kept = run.host_file("routes", name) if name and self._plugin != "local" else None
+        if kept and (stored := files.read_json(kept)):
+            return Route(**stored)
+        route = find_route(self._connection, self.timeout)
+        if kept:
+            with contextlib.suppress(OSError):
+                files.write_json(kept, vars(route))
+        return route
 
-    def _connect_timeout(self) -> float:
-        return float(self._connection.get_option("timeout")) if self._is_ssh else 0
+    def _exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> Ended:
+        if self.streams:
+            argv = internals.ssh_command(self._connection, cmd) if self._plugin == "ssh" else ["/bin/sh", "-c", cmd]
+            return self._persist(functools.partial(self._stream, argv, in_data or b""), has_master(argv))
+        if not self._logged_in and self._plugin != "local" and (in_data or sudoable):
+            # The ssh plugin loses ssh's words when it cannot send its input, and takes a slow login for a slow sudo.
+            self._exec_command("true", sudoable=False)
+        ended: Ended = self._through_plugin("exec_command", len(in_data or b""), cmd, in_data, sudoable)
+        return ended
 
-    @contextlib.contextmanager
-    def _alarm(self, seconds: float) -> Iterator[None]:
-        def expire(*_: object) -> NoReturn:
-            raise Silence(f"no answer for {seconds:g} s")
+    def _put_file(self, in_path: str, out_path: str) -> Any:
+        return self._through_plugin("put_file", os.path.getsize(in_path), in_path, out_path)
 
-        previous = signal.signal(signal.SIGALRM, expire)
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-        try:
-            yield
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            signal.signal(signal.SIGALRM, previous)
-
-    def _argv(self, command: str) -> list[Any]:
+    def _through_plugin(self, method: str, size: int, *arguments: Any) -> Any:
         connection = self._connection
-        if not self._is_ssh:
-            return ["/bin/sh", "-c", command]
-        connection.host = connection.get_option("host") or connection._play_context.remote_addr
-        return list(connection._build_command(connection.get_option("ssh_executable"), "ssh", connection.host, command))
+        is_connected = self._logged_in and self._route.shares_connections
+        head_start = size / _SLOW_UPLOAD + (0 if is_connected else self._connect_timeout)
 
-    def _execute(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
-        pipe, argv = subprocess.PIPE, self._argv(cmd)
-        inherited, self._first_contact = self._first_contact and _has_master(argv), False
-        env = _STEADY_HEAP | os.environ if self._is_ssh else None
-        with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, env=env) as process:
+        def call() -> Any:
+            # One of the plugin's methods may call the other.
+            del connection.exec_command, connection.put_file
+            in_doubt = self.in_doubt if self.shows_progress else lambda: False
             try:
-                output, errors = self._exchange(process, memoryview(in_data or b""), inherited)
-            except BaseException:
-                with contextlib.suppress(PermissionError):
-                    process.kill()
-                raise
-        if self._is_ssh and process.returncode == _SSH_FAILED:
+                with watching_reads(Patience(self.timeout, head_start, in_doubt)):
+                    return getattr(connection, method)(*arguments)
+            finally:
+                connection.exec_command, connection.put_file = self._exec_command, self._put_file
+
+        return self._persist(call, is_connected)
+
+    def _stream(self, argv: list[str], data: bytes) -> Ended:
+        inherited, self._first_contact = self._first_contact and not self._gate and has_master(argv), False
+        # The first wait includes connecting, which ssh limits by itself and explains better.
+        stream = Stream(argv, Patience(self.timeout, self._connect_timeout, self.in_doubt), self._take)
+        status, output, errors = stream.run(data, self._plugin == "ssh", self._doubt_master if inherited else None)
+        if self._plugin == "ssh" and status == _SSH_FAILED:
             raise AnsibleConnectionFailure(errors.decode(errors="replace").strip() or "the connection was lost")
-        return process.returncode, output, errors
+        return status, output, errors
 
-    def _doubt_master(self, process: Any) -> None:
+    def _take(self, output: bytes) -> bytes:
+        self._note_login()
+        if not (self._receiver and output):
+            return output
+        self._output_taken = True
+        return self._receiver.feed(output)
+
+    def _doubt_master(self) -> str:
         """An earlier run's master connection does not notice that its host has died since. A new connection does."""
-        program, *rest = self._argv("true")
+        program, *rest = internals.ssh_command(self._connection, "true")
         argv = [program, "-o", "ControlPath=none", "-o", "BatchMode=yes", *rest]
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            tried = subprocess.run(argv, input=b"", capture_output=True, timeout=self._connect_timeout() + 1)
-            said = tried.stderr.decode(errors="replace")
-            if "ssh: connect to host" in said and not select.select([process.stdout], [], [], 0)[0]:
-                raise AnsibleConnectionFailure(said.strip())
+        try:
+            tried = subprocess.run(argv, input=b"", capture_output=True, timeout=self._connect_timeout + 1)
+        except subprocess.TimeoutExpired:
+            return ""
+        return tried.stderr.decode(errors="replace") if b"ssh: connect to host" in tried.stderr else ""
 
-    def _exchange(self, process: Any, unsent: memoryview, inherited: bool) -> tuple[bytes, bytes]:
-        doubt_at = time.monotonic() + _MASTER_SILENCE if inherited else math.inf
-        output, errors = bytearray(), bytearray()
-        os.set_blocking(process.stdin.fileno(), False)
-        widen_pipe(process.stdout.fileno())
-        with selectors.PollSelector() as selector:
-            selector.register(process.stdin, selectors.EVENT_WRITE)
-            selector.register(process.stdout, selectors.EVENT_READ)
-            selector.register(process.stderr, selectors.EVENT_READ)
-            # The first wait includes connecting, which ssh limits by itself and explains better.
-            give_up = time.monotonic() + self._timeout + self._connect_timeout()
-            while True:
-                # An ssh master that stays behind may hold the pipes open, so their end is not waited for.
-                ended = process.poll() is not None
-                ready = selector.select(0 if ended else 0.2)
-                if (ended and not ready) or not selector.get_map():
-                    return bytes(output), bytes(errors)
-                if not ready and time.monotonic() > give_up:
-                    raise Silence(f"no progress for {self._timeout:g} s")
-                if not ready and time.monotonic() > give_up - self._timeout + _SHORT_SILENCE and self.in_doubt():
-                    raise Silence("it stopped answering")
-                if not ready and time.monotonic() > doubt_at:
-                    doubt_at = math.inf
-                    self._doubt_master(process)
-                for key, _ in ready:
-                    if key.events == selectors.EVENT_WRITE:
-                        if not (unsent := _send(key.fd, unsent)):
-                            selector.unregister(key.fileobj)
-                            process.stdin.close()
-                    elif not (data := os.read(key.fd, 1 << 20)):
-                        selector.unregister(key.fileobj)
-                    else:
-                        if key.fileobj is process.stderr:
-                            errors = (errors + data).lstrip()[-_KEPT_ERRORS:]
-                        else:
-                            doubt_at = math.inf
-                            output += self._receiver.feed(data) if self._receiver else data
-                        give_up = time.monotonic() + self._timeout
-                if len(output) > _MAX_OUTPUT:
-                    raise AnsibleConnectionFailure(f"the host printed more than {_MAX_OUTPUT >> 20} MB")
+    def _note_login(self) -> None:
+        self._logged_in = True
+        if self._gate and self._has_turn:
+            self._has_turn = False
+            self._gate.note_passage(vars(self._route))
+
+    def _persist(self, call: Callable[[], T], is_connected: bool) -> T:
+        """Try again as often as the failure is worth, and then as often as reconnection_retries says."""
+        first_began, failed_at, spent, tries, retries = time.time(), 0.0, 0.0, 0, 0
+        while True:
+            self._output_taken, began = False, time.time()
+            try:
+                if self._gate and (failed_at or not is_connected):
+                    self._gate.enter(closed_after=failed_at if retries else 0)
+                    self._has_turn, began = True, time.time()
+                outcome = self._try(call, began)
+            except Closed as closed:
+                outcome = Diagnosis(HostLost("unreachable", str(closed), Blame.ROUTE))
+            finally:
+                if self._gate and self._has_turn:
+                    self._has_turn = False
+                    self._gate.leave()
+            if not isinstance(outcome, Diagnosis):
+                return outcome
+            failed_at, tries = time.time(), tries + 1
+            spent += failed_at - began
+            patience = self.timeout if tries >= _FEWEST_TRIES else max(self.timeout, 2 * self._connect_timeout)
+            if self._output_taken:
+                break  # Its frames would come twice.
+            if tries < outcome.tries and spent < patience:
+                pause = random.uniform(0.1, min(4, 0.2 * 2**tries))
+                spent += pause
+            elif retries < self._retries and self._may_reconnect(outcome):
+                pause, retries = min(_LONGEST_PAUSE, 2**retries - 1), retries + 1
+            else:
+                break
+            time.sleep(pause)
+        if self._doctor:
+            self._doctor.note_gave_up(outcome, first_began)
+        raise _Escape(outcome.loss)
+
+    def _may_reconnect(self, failed: Diagnosis) -> bool:
+        """A silence has had its time, and a wrong password must not lock the account."""
+        return not self._fell_silent and not (failed.loss.blame is Blame.ACCESS and self._has_password)
+
+    def _try(self, call: Callable[[], T], began: float) -> T | Diagnosis:
+        was_logged_in = self._logged_in
+        try:
+            result = call()
+        except HostLost as loss:
+            raise _Escape(loss) from None
+        except AnsibleAuthenticationFailure as error:
+            raise _Escape(HostLost("unreachable", str(error), Blame.ACCESS)) from None
+        except Silence as silence:
+            failure = Failure(str(silence), began, True, was_logged_in)
+        except AnsibleConnectionFailure as error:
+            waited_for_become = "waiting for privilege escalation" in str(error) or "waiting for become" in str(error)
+            failure = Failure(str(error), began, waited_for_become, self._logged_in)
+        else:
+            self._note_login()
+            return result
+        self._fell_silent = failure.is_silence
+        if self._doctor:
+            self._has_turn = True
+            return self._doctor.diagnose(failure)
+        return diagnosis.of_direct(failure, self._route, self._plugin == "local")
 
 
-def _has_master(argv: list[Any]) -> bool:
-    options = [os.fsdecode(word).partition("=") for word in argv]
-    return any(name == "ControlPath" and os.path.exists(path.strip('"')) for name, _, path in options)
-
-
-def _send(descriptor: int, data: memoryview) -> memoryview:
-    """Write what fits, and return the rest."""
-    try:
-        return data[os.write(descriptor, data) :]
-    except BrokenPipeError:
-        return data[:0]
+def _has_internals(action: Any, run: Run) -> bool:
+    if not (missing := internals.missing(action)):
+        return True
+    with contextlib.suppress(OSError):
+        # Only the first worker can make the folder.
+        (files.make_folder(run.work) / "told-of-internals").mkdir()
+        say(f"Note: this ansible-core has changed {', '.join(missing)}, so hosts are read by ordinary, slower modules.")
+    return False

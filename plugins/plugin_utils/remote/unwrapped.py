@@ -1,7 +1,7 @@
 """Running a module's logic without Ansible's wrapper.
 
 The wrapper unpacks itself on the host's disk and compiles Ansible's own libraries each time, which costs several times
-what a visit does. So where a module's output is streamed, the host's Python is given only module_utils.
+what a visit does. So on the fast path, the host's Python is given only module_utils.
 The connection, `become`, `environment` and the choice of interpreter remain Ansible's.
 """
 
@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from ansible import constants
-from ansible.executor.interpreter_discovery import discover_interpreter
 
+from . import internals
 from .program import RESULT, program
 
 DISCOVERED = "discovered_interpreter_python"
@@ -30,10 +30,8 @@ ENTRIES = {
 def execute(action: Any, module: str, arguments: dict[str, Any], cache: Path) -> dict[str, Any]:
     """As ActionBase._execute_module."""
     interpreter, facts = _interpreter(action)
-    shell = action._connection._shell
     # -S leaves out site-packages, whose start-up hooks may be slow or lie on a mount that hangs.
-    command = shell.build_module_command(action._compute_environment_string(), f"#!{interpreter}", "-S").strip()
-    done = action._low_level_execute_command(command, sudoable=True, in_data=program(ENTRIES[module], arguments, cache))
+    done = internals.run_python(action, interpreter, "-S", program(ENTRIES[module], arguments, cache))
     try:
         result = {**json.loads(done["stdout"].partition(f"\n{RESULT}")[2].partition("\n")[0])}
     except (ValueError, TypeError, RecursionError):
@@ -49,5 +47,5 @@ def _interpreter(action: Any) -> tuple[str, dict[str, str]]:
     if chosen and not str(chosen).startswith("auto"):
         return str(chosen).strip(), {}
     found = variables.get("ansible_facts", {}).get(DISCOVERED)
-    found = found or discover_interpreter(action, "python", str(chosen or "auto"), variables)
+    found = found or internals.discover_python(action, str(chosen or "auto"), variables)
     return str(found), {DISCOVERED: str(found)}

@@ -114,6 +114,7 @@ def _hosts_section(hosts: Sequence[HostRecord], entries: Sequence[Entry], analys
             "status": host.status,
             "reason": reason,
             "access_denied": host.access_denied,
+            "route_problem": host.route_problem,
             "node_rank": host.node_rank,
             "files": counts[host.name],
             "searched": host.searched,

@@ -16,7 +16,7 @@ Report = dict[str, Any]
 _WIDTH = 240
 _HOSTS_WIDTH = 100
 _WORD = re.compile(r"[\w.-]+")
-_ADDRESS = re.compile(r"\b\d+\.\d+\.\d+\.\d+\b")
+_ADDRESS = re.compile(r"(?<!jump host )\b\d+\.\d+\.\d+\.\d+\b")
 
 
 def summary_text(report: Report, steps: Sequence[Step], bundle_path: str | None, with_verdict: bool = True) -> str:

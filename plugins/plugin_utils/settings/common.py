@@ -38,6 +38,9 @@ class Hosts(Settings):
     timeout: float = variable(
         parse.positive_seconds, 60, "How many seconds a host, or a file on it, may make no progress."
     )
+    fast_path: bool = variable(
+        parse.boolean, True, "Read hosts without Ansible's module wrapper where possible. With false, never."
+    )
     strict: bool = variable(parse.boolean, False, "Also exit non-zero when any host is not ok.")
 
 

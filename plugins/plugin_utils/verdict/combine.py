@@ -68,7 +68,7 @@ def _weigh_recorder(verdict: Verdict, judgement: Judgement, epoch: recorder.Epoc
     # A host that merely does not answer explains nothing once the ranks are known to wait for another.
     bystander = verdict.signature == UNREACHABLE and bool(culprits) and not agrees
     unexplained = bystander or verdict.cause in (*_UNEXPLAINED, "scheduler")
-    dead = [host.name for host in hosts if host.name in culprits and host.lost and not host.access_denied]
+    dead = [host.name for host in hosts if host.name in culprits and host.is_dead]
     if epoch.outcome == recorder.MISMATCH and (bystander or verdict.cause != "node"):
         advice = "Make every rank call the same collectives, in the same order, with the same shapes and types."
         _overrule(verdict, epoch, "application", "fix", "Application error", advice)

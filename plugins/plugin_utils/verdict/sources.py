@@ -75,6 +75,7 @@ def _facts(host: HostRecord) -> HostFacts:
         status=host.status,
         reason=host.reason,
         access_denied=host.access_denied and host.status != "failed",
+        route_problem=host.route_problem,
         clock_offset=offset,
         utc_offset=known.get("utc_offset"),
         aliases=[name for name in (known.get("hostname"), *known.get("addresses", ())) if name],

@@ -47,6 +47,12 @@ argument_specs:
           - 'Takes: seconds.'
         type: raw
         default: 60
+      triage_fast_path:
+        description:
+          - Read hosts without Ansible's module wrapper where possible. With false, never.
+          - 'Takes: true or false.'
+        type: raw
+        default: true
       triage_strict:
         description:
           - Also exit non-zero when any host is not ok.
