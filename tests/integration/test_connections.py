@@ -77,8 +77,9 @@ def test_no_stuck_host_holds_the_run(make_lab, fast_path):
 
     play = lab.finish(lab.start("collect_traces", paths="/scratch", timeout=5, fast_path=fast_path, env=env), 90)
 
-    # Only Ansible's wrapper needs /tmp.
-    assert play.statuses == dict.fromkeys(hosts, "timeout") | {"well": "ok", "tmp": "ok" if fast_path else "timeout"}
+    # Only Ansible's wrapper needs /tmp. Without it, /tmp is just a place where dumps could not be looked for.
+    answered = {"well": "ok", "tmp": "partial"} if fast_path else {"well": "ok"}
+    assert play.statuses == dict.fromkeys(hosts, "timeout") | answered
     assert collected(play) == {"node_0/job.log": b"x"}
     assert leftovers(lab) == []
 

@@ -126,7 +126,7 @@ class Channel:
 
     def _through_plugin(self, method: str, size: int, *arguments: Any) -> Any:
         connection = self._connection
-        is_connected = self._logged_in and self._route.shares_connections
+        is_connected = self._logged_in and (self._plugin != "ssh" or self._route.shares_connections)
         head_start = size / _SLOW_UPLOAD + (0 if is_connected else self._connect_timeout)
 
         def call() -> Any:

@@ -59,7 +59,7 @@ def tune_ssh(connection: Any, route: Route, timeout: float) -> None:
         # Otherwise a shared connection outlives its host, and later visits wait on it.
         words["ssh_args"] += ["-o", f"ServerAliveInterval={max(1, round(timeout / 3))}"]
     for name, given in words.items():
-        if given or name == "ssh_args":
+        if given or internals.option(connection, name):
             connection.set_option(name, shlex.join(given))
 
 
