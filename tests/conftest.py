@@ -33,6 +33,12 @@ def make_lab():
         yield lambda count: labs.enter_context(Lab(count))
 
 
+@pytest.fixture(params=[True, False], ids=["fast", "ordinary"])
+def fast_path(request):
+    """For triage_fast_path."""
+    return request.param
+
+
 @pytest.fixture
 def lab(make_lab):
     return make_lab(4)

@@ -35,6 +35,8 @@ class ActionModule(ControllerAction):
         return {"changed": True, "location": location}
 
     def _shell(self, command: str, data: bytes) -> tuple[int, bytes, bytes]:
-        with self._channel.watching():
+        def send() -> tuple[int, bytes, bytes]:
             ended: tuple[int, bytes, bytes] = self._connection.exec_command(command, in_data=data, sudoable=False)
-        return ended
+            return ended
+
+        return self._channel.run(send, upload=len(data))

@@ -12,11 +12,11 @@ from tests.lab import wait_for
 DUMP = (RUNS / "nccl_stall/gpu00/fr/nccl_trace_rank_0").read_bytes()
 
 
-def test_the_command_at_the_root_of_a_clone_survives_a_dead_first_host(lab):
+def test_the_command_at_the_root_of_a_clone_survives_a_dead_first_host(lab, fast_path):
     plant_run(lab, "nccl_straggler")
     lab.hosts[0].cut()
     command = ["ansible-playbook", "collect_traces.yml", "-i", lab.inventory, "-e", "triage_paths=/scratch/run"]
-    process = lab.popen([*command, "-e", f"triage_output_dir={lab.output}"])
+    process = lab.popen([*command, "-e", f"triage_output_dir={lab.output}", "-e", f"triage_fast_path={fast_path}"])
     process.bundle = None
     play = lab.finish(process)
     (play.bundle,) = lab.output.iterdir()
@@ -39,7 +39,7 @@ def test_the_command_at_the_root_of_a_clone_survives_a_dead_first_host(lab):
     assert not any(list((host.disk / "tmp").glob("ansible*")) for host in lab.hosts)
 
 
-def test_evidence_is_taken_by_kind_and_odd_files_cost_nothing(make_lab):
+def test_evidence_is_taken_by_kind_and_odd_files_cost_nothing(make_lab, fast_path):
     lab = make_lab(1)
     (host,) = lab.hosts
     wanted = {
@@ -72,7 +72,13 @@ def test_evidence_is_taken_by_kind_and_odd_files_cost_nothing(make_lab):
     host.write("/scratch/other/custom/steps.json", b" " + TRACE)
     host.write("/home/root/.cache/torch/comm_lib_trace_rank_0", DUMP)
 
-    play = lab.play("collect_traces", paths="/scratch/run,/scratch/other,/absent", include="*.xyz", exclude="noisy")
+    play = lab.play(
+        "collect_traces",
+        paths="/scratch/run,/scratch/other,/absent",
+        include="*.xyz",
+        exclude="noisy",
+        fast_path=fast_path,
+    )
 
     expected = {f"node_0/{name}": content for name, content in wanted.items() if name != "custom/steps.json"}
     expected["node_0/scratch_run/custom/steps.json"] = TRACE
@@ -151,7 +157,7 @@ def test_check_mode_lists_and_copies_nothing(make_lab):
     assert not lab.output.exists()
 
 
-def test_shared_files_move_once_and_lookalikes_are_not_merged(lab):
+def test_shared_files_move_once_and_lookalikes_are_not_merged(lab, fast_path):
     shared = {f"r{rank}.nsys-rep": noise(5 << 20, rank) for rank in range(8)}
     for name, content in shared.items():
         (lab.shared / name).write_bytes(content)
@@ -159,14 +165,15 @@ def test_shared_files_move_once_and_lookalikes_are_not_merged(lab):
         os.utime(host.write("/scratch/job.log", f"{number}\n"), (1.7e9, 1.7e9))
         host.slow("80mbit")
 
-    play = lab.play("collect_traces", paths="/shared,/scratch")
+    play = lab.play("collect_traces", paths="/shared,/scratch", fast_path=fast_path)
 
     private = {f"node_{number}/job.log": b"%d\n" % number for number in range(4)}
     assert collected(play) == {f"shared/{name}": content for name, content in shared.items()} | private
     rows = [row for row in play.manifest["files"] if "/shared/" in row["path"]]
     assert {row["host"] for row in rows} == {None}
     assert len({row["fetched_by"] for row in rows}) > 1
-    assert sum(host.sent_bytes() for host in lab.hosts) < 1.2 * sum(map(len, shared.values()))
+    # A module's result is base64.
+    assert sum(host.sent_bytes() for host in lab.hosts) < (1.2 if fast_path else 1.6) * sum(map(len, shared.values()))
 
 
 def test_another_host_takes_over_shared_files(make_lab):

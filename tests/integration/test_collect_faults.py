@@ -21,7 +21,7 @@ def test_all_hosts_dead(make_lab):
     assert play.statuses == {"node01": "unreachable", "node02": "unreachable"}
 
 
-def test_hosts_and_mounts_that_hang(make_lab):
+def test_hosts_and_mounts_that_hang(make_lab, fast_path):
     lab = make_lab(5)
     _, frozen, hung_login, hung_mount, with_password = lab.hosts
     for host in lab.hosts:
@@ -33,7 +33,7 @@ def test_hosts_and_mounts_that_hang(make_lab):
     hung_mount.hang_mount("/scratch/m")
     lab.write_inventory(node03="ansible_user=seashell", node05=f"ansible_user=seashell ansible_password={PASSWORD}")
 
-    play = lab.play("collect_traces", paths="/scratch", timeout=6, strict=True)
+    play = lab.play("collect_traces", paths="/scratch", timeout=6, strict=True, fast_path=fast_path)
 
     assert list(play.statuses.values()) == ["ok", "timeout", "timeout", "partial", "timeout"]
     assert set(collected(play)) == {f"node_{rank}/{name}" for rank in (0, 3) for name in ("a.log", "z/z.log")}
@@ -97,7 +97,7 @@ def test_ctrl_c_and_files_that_change_under_the_transfer(make_lab):
     assert play.statuses == {"node01": "partial"}
 
 
-def test_logins_and_hosts_of_every_kind(make_lab):
+def test_logins_and_hosts_of_every_kind(make_lab, fast_path):
     lab = make_lab(9)
     big = noise(9 << 20)
     for host in lab.hosts:
@@ -125,7 +125,7 @@ def test_logins_and_hosts_of_every_kind(make_lab):
     lab.hosts[8].write("/scratch/sudoers", "Defaults requiretty\nadmin ALL=(ALL) NOPASSWD: ALL\n", 0o440)
     lab.hosts[8].sh("mount --bind /scratch/sudoers /etc/sudoers")
 
-    play = lab.play("collect_traces", paths="/scratch")
+    play = lab.play("collect_traces", paths="/scratch", fast_path=fast_path)
 
     assert list(play.statuses.values()) == ["partial", "ok", "ok", "partial", "failed", "unreachable", "ok", "ok", "ok"]
     expected = {f"node_{rank}/open.nsys-rep": big for rank in (0, 1, 2, 3, 6, 7, 8)}

@@ -3,10 +3,8 @@
 import re
 import time
 
-import pytest
-
 from tests.evidence import collected, noise
-from tests.lab import PASSWORD
+from tests.lab import PASSWORD, wait_for
 
 SUDO = f"ansible_user=careful ansible_become=true ansible_become_password={PASSWORD}"
 # Shows nothing of a command until it has ended, as plugins that poll a service do.
@@ -51,7 +49,6 @@ def leftovers(lab):
     return [line for line in listed.splitlines() if re.search(r"sleep 600|ssh -|ansible-playbook", line)]
 
 
-@pytest.mark.parametrize("fast_path", [True, False])
 def test_no_stuck_host_holds_the_run(make_lab, fast_path):
     lab = make_lab(4)
     well, python, home, tmp = lab.hosts
@@ -102,7 +99,6 @@ def test_a_host_that_makes_progress_is_waited_for(make_lab):
     assert play.statuses == {"node01": "ok", "node02": "ok"}
 
 
-@pytest.mark.parametrize("fast_path", [True, False])
 def test_the_users_settings_are_honoured(make_lab, fast_path):
     lab = make_lab(2)
     lab.hosts[1].stop_sshd()
@@ -168,3 +164,21 @@ def test_an_archive_host_that_hangs_is_given_up(make_lab):
     play = lab.play("collect_traces", hosts="node01", archive_host="node02", archive_dir="/opt/bundles", timeout=3)
     assert "not archived to node02:/opt/bundles: no progress for 3 s" in play.output
     assert time.monotonic() - began < 60
+
+
+def test_a_transfer_whose_connection_breaks_is_taken_up_again(make_lab):
+    lab = make_lab(1)
+    (host,) = lab.hosts
+    files = {"a.nsys-rep": noise(3 << 20), "b.nsys-rep": noise(6 << 20, 1)}
+    for name, content in files.items():
+        host.write(f"/scratch/{name}", content)
+    host.slow("24mbit")
+    process = lab.start("collect_traces", paths="/scratch", env={"ANSIBLE_SSH_RETRIES": "1"})
+    wait_for(lambda: host.sent_bytes() > 5 << 20)
+    for master in (lab.dir / "control").iterdir():
+        lab.head.sh(f"ssh -S {master} -O exit {host.name}")
+
+    play = lab.finish(process)
+
+    assert collected(play) == {f"node_0/{name}": content for name, content in files.items()}
+    assert play.statuses == {"node01": "ok"}

@@ -2,8 +2,6 @@
 
 import time
 
-import pytest
-
 from tests.lab import PASSWORD, wait_for
 
 TIMEOUT_LINE = (
@@ -44,7 +42,6 @@ def scrape(lab, *arguments, env=None, **variables):
     )
 
 
-@pytest.mark.parametrize("fast_path", [True, False])
 def test_dead_nodes_are_told_from_refusals_by_every_way_in(make_lab, fast_path):
     lab, (well, closed, cut), jump = with_jump_hosts(make_lab, 3)
     closed.stop_sshd()

@@ -50,7 +50,7 @@ def save_statuses(run: Run, entries: list[Entry], reasons: Mapping[str, str], wi
         record = run.host(name)
         record.answered |= name in tested or name in unfit
         if without_ssh:
-            record.lost, record.lost_reason = None, ""
+            record.lost, record.lost_reason, record.route_problem = None, "", False
         if name in lost and not record.lost:
             record.lost, record.lost_reason = "unreachable", reasons[name]
         elif name in unfit or name not in tested:
@@ -66,7 +66,7 @@ def _ask_slurm(run: Run, partition: str) -> None:
         if node is None or not node.usable:
             record = run.host(name)
             record.lost = "unreachable" if node and node.down else "failed"
-            record.access_denied = record.lost == "failed"
+            record.access_denied, record.route_problem = record.lost == "failed", False
             where = f" in the partition {partition}" if partition else ""
             record.lost_reason = f"Slurm has it as {node.state}" if node else f"Slurm has no such node{where}"
             run.save_host(record)

@@ -35,6 +35,9 @@ class FrameReceiver:
         self._inside = False
         self._zstd = zstandard.ZstdDecompressor() if HAS_ZSTD else None
 
+    def start_over(self) -> None:
+        self._pending, self._inside = bytearray(), False
+
     def feed_inline(self, frames: str) -> None:
         self.feed(base64.b64decode(frames))
 

@@ -26,6 +26,8 @@ class Survey:
     def on_note(self, topic: str, value: Any, _: int) -> None:
         host = self._host
         if topic == "facts":
+            # This note comes first, and again when the module is retried.
+            self.files, host.skipped = [], []
             host.facts = {**value, "clock_offset": clock_offset(self._asked_at, value["time"], time.time())}
         elif topic == "last_stamp":
             host.facts["last_stamp"] = value and float(value) - host.facts["clock_offset"]

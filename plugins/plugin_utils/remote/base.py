@@ -13,14 +13,13 @@ from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ...module_utils.quoting import printable_all
+from ...module_utils.quoting import printable_all, quote
 from ..bundle.records import HostRecord
 from ..errors import InputError
 from ..run.state import Run, S
 from ..text import printable
 from . import internals, unwrapped
 from .channel import Channel, Receiver
-from .junk import WithoutJunk
 from .loss import Blame, HostLost, last_lines
 
 _FULL_DISK = re.compile("No space left on device|No usable temporary directory|Disk quota exceeded")
@@ -68,7 +67,7 @@ class ControllerAction(ActionBase):
         raise NotImplementedError
 
 
-class HostAction(WithoutJunk):
+class HostAction(internals.WithoutJunk):
     """A visit to one host. It records how that went, never fails the host, and skips one that is already lost."""
 
     _supports_check_mode = True
@@ -157,13 +156,14 @@ class HostAction(WithoutJunk):
             self.channel.timeout = timeout
 
     def _run_once(self, name: str, arguments: dict[str, Any], frames: Receiver | None) -> dict[str, Any]:
-        streams = self.channel.streams
+        def execute() -> dict[str, Any]:
+            if self.channel.unwraps:
+                given = {**arguments, "stream": self.channel.streams}
+                return unwrapped.execute(self, name, given, run_home() / "programs")
+            return internals.run_ordinary_module(self, f"gpuops.triage.{name}", arguments, self.task_vars)
+
         try:
-            with self.channel.watching(frames):
-                if self.channel.unwraps:
-                    result = unwrapped.execute(self, name, {**arguments, "stream": streams}, run_home() / "programs")
-                else:
-                    result = internals.run_ordinary_module(self, f"gpuops.triage.{name}", arguments, self.task_vars)
+            result = self.channel.run(execute, frames)
         except AnsibleError as error:
             raise HostLost("failed", last_lines(str(error))) from None
         if frames and "frames" in result:
@@ -181,8 +181,6 @@ def _complaint(result: dict[str, Any]) -> str:
     if not result.get("failed"):
         return ""
     if _OLD_PYTHON.search(message := str(result.get("msg", ""))):
-        return (
-            f"{message.partition('. ')[0]}: set ansible_python_interpreter, or use the fast path, which needs only 3.8"
-        )
+        return f"{last_lines(message)} Set ansible_python_interpreter, or allow the fast path, which needs only 3.8."
     said = str(result.get("module_stderr", "")).replace("Shared connection to", "\0").partition("\0")[0]
     return last_lines(said) or last_lines(str(result.get("module_stdout", ""))) or last_lines(message)

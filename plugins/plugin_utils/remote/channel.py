@@ -33,11 +33,15 @@ _LONGEST_PAUSE = 30  # as in Ansible's own retries
 _FEWEST_TRIES = 6  # of a dropped handshake, however short triage_timeout is
 # A plugin shows no progress while it sends, so it is given the time that a link of these bytes a second takes.
 _SLOW_UPLOAD = 64 << 10
+_MODULE_SIZE = 200 << 10
 
 
 class Receiver(Protocol):
     def feed(self, output: bytes) -> bytes:
         """Take our frames out of a module's output, and return the rest."""
+
+    def start_over(self) -> None:
+        """Forget a frame that a lost connection cut short."""
 
     def feed_inline(self, frames: str) -> None:
         """Take the frames that came in a module's result."""
@@ -55,7 +59,7 @@ class Channel:
         # While this holds, other evidence says that the host may be dead, and a short silence is enough.
         self.in_doubt: Callable[[], bool] = lambda: False
         self._plugin, self._first_contact = internals.builtin_name(connection), first_contact
-        self._logged_in = self._output_taken = self._has_turn = self._fell_silent = False
+        self._logged_in = self._is_watching = self._has_turn = self._fell_silent = False
         self._receiver: Receiver | None = None
         self._has_password = any(internals.option(connection, key) for key in ("password", "pkcs11_provider"))
         self._connect_timeout = 0 if self._plugin == "local" else float(internals.option(connection, "timeout") or 10)
@@ -89,15 +93,24 @@ class Channel:
         """Whether the plugin is known to read a module's pulses as they come."""
         return self._plugin in ("ssh", "local") or bool(self._plugin and internals.option(self._connection, "pty"))
 
-    @contextlib.contextmanager
-    def watching(self, receiver: Receiver | None = None) -> Iterator[None]:
-        """Raises HostLost when a command inside gets no answer."""
+    def run(self, work: Callable[[], T], receiver: Receiver | None = None, upload: int = 0) -> T:
+        """Do work that uses the connection, and sends `upload` bytes or a module. Raises HostLost for no answer."""
         self._receiver = receiver
+        try:
+            if not self._plugin:
+                # Another plugin may run a module without its own exec_command, as Mitogen does.
+                self._log_in()
+                return self._watched(work, upload or _MODULE_SIZE)
+            with self._intercepting():
+                return work()
+        except _Escape as escape:
+            raise escape.args[0] from None
+
+    @contextlib.contextmanager
+    def _intercepting(self) -> Iterator[None]:
         self._connection.exec_command, self._connection.put_file = self._exec_command, self._put_file
         try:
             yield
-        except _Escape as escape:
-            raise escape.args[0] from None
         finally:
             del self._connection.exec_command, self._connection.put_file
 
@@ -115,33 +128,44 @@ class Channel:
         if self.streams:
             argv = internals.ssh_command(self._connection, cmd) if self._plugin == "ssh" else ["/bin/sh", "-c", cmd]
             return self._persist(functools.partial(self._stream, argv, in_data or b""), has_master(argv))
-        if not self._logged_in and self._plugin != "local" and (in_data or sudoable):
-            # The ssh plugin loses ssh's words when it cannot send its input, and takes a slow login for a slow sudo.
-            self._exec_command("true", sudoable=False)
-        ended: Ended = self._through_plugin("exec_command", len(in_data or b""), cmd, in_data, sudoable)
+        if self._is_watching:
+            # The plugin's put_file may call its exec_command.
+            return self._plugin_exec(cmd, in_data, sudoable)
+        if in_data or sudoable:
+            self._log_in()
+        return self._watched(lambda: self._plugin_exec(cmd, in_data, sudoable), len(in_data or b""))
+
+    def _plugin_exec(self, cmd: str, in_data: bytes | None, sudoable: bool) -> Ended:
+        ended: Ended = type(self._connection).exec_command(self._connection, cmd, in_data=in_data, sudoable=sudoable)
         return ended
 
     def _put_file(self, in_path: str, out_path: str) -> Any:
-        return self._through_plugin("put_file", os.path.getsize(in_path), in_path, out_path)
+        put = functools.partial(type(self._connection).put_file, self._connection, in_path, out_path)
+        return self._watched(put, os.path.getsize(in_path))
 
-    def _through_plugin(self, method: str, size: int, *arguments: Any) -> Any:
-        connection = self._connection
+    def _log_in(self) -> None:
+        """The ssh plugin loses ssh's words when it cannot send its input, and takes a slow login for a slow sudo."""
+        if not self._logged_in and self._plugin != "local":
+            self._watched(lambda: self._plugin_exec("true", None, False), 0)
+
+    def _watched(self, call: Callable[[], T], upload: int) -> T:
         is_connected = self._logged_in and (self._plugin != "ssh" or self._route.shares_connections)
-        head_start = size / _SLOW_UPLOAD + (0 if is_connected else self._connect_timeout)
+        head_start = upload / _SLOW_UPLOAD + (0 if is_connected else self._connect_timeout)
+        in_doubt = self.in_doubt if self.shows_progress else lambda: False
 
-        def call() -> Any:
-            # One of the plugin's methods may call the other.
-            del connection.exec_command, connection.put_file
-            in_doubt = self.in_doubt if self.shows_progress else lambda: False
-            try:
-                with watching_reads(Patience(self.timeout, head_start, in_doubt)):
-                    return getattr(connection, method)(*arguments)
-            finally:
-                connection.exec_command, connection.put_file = self._exec_command, self._put_file
+        def watched() -> T:
+            with watching_reads(Patience(self.timeout, head_start, in_doubt)):
+                return call()
 
-        return self._persist(call, is_connected)
+        self._is_watching = True
+        try:
+            return self._persist(watched, is_connected)
+        finally:
+            self._is_watching = False
 
     def _stream(self, argv: list[str], data: bytes) -> Ended:
+        if self._receiver:
+            self._receiver.start_over()
         inherited, self._first_contact = self._first_contact and not self._gate and has_master(argv), False
         # The first wait includes connecting, which ssh limits by itself and explains better.
         stream = Stream(argv, Patience(self.timeout, self._connect_timeout, self.in_doubt), self._take)
@@ -152,10 +176,7 @@ class Channel:
 
     def _take(self, output: bytes) -> bytes:
         self._note_login()
-        if not (self._receiver and output):
-            return output
-        self._output_taken = True
-        return self._receiver.feed(output)
+        return self._receiver.feed(output) if self._receiver and output else output
 
     def _doubt_master(self) -> str:
         """An earlier run's master connection does not notice that its host has died since. A new connection does."""
@@ -177,7 +198,7 @@ class Channel:
         """Try again as often as the failure is worth, and then as often as reconnection_retries says."""
         first_began, failed_at, spent, tries, retries = time.time(), 0.0, 0.0, 0, 0
         while True:
-            self._output_taken, began = False, time.time()
+            began = time.time()
             try:
                 if self._gate and (failed_at or not is_connected):
                     self._gate.enter(closed_after=failed_at if retries else 0)
@@ -194,8 +215,6 @@ class Channel:
             failed_at, tries = time.time(), tries + 1
             spent += failed_at - began
             patience = self.timeout if tries >= _FEWEST_TRIES else max(self.timeout, 2 * self._connect_timeout)
-            if self._output_taken:
-                break  # Its frames would come twice.
             if tries < outcome.tries and spent < patience:
                 pause = random.uniform(0.1, min(4, 0.2 * 2**tries))
                 spent += pause
@@ -213,7 +232,6 @@ class Channel:
         return not self._fell_silent and not (failed.loss.blame is Blame.ACCESS and self._has_password)
 
     def _try(self, call: Callable[[], T], began: float) -> T | Diagnosis:
-        was_logged_in = self._logged_in
         try:
             result = call()
         except HostLost as loss:
@@ -221,7 +239,7 @@ class Channel:
         except AnsibleAuthenticationFailure as error:
             raise _Escape(HostLost("unreachable", str(error), Blame.ACCESS)) from None
         except Silence as silence:
-            failure = Failure(str(silence), began, True, was_logged_in)
+            failure = Failure(str(silence), began, True, self._logged_in)
         except AnsibleConnectionFailure as error:
             waited_for_become = "waiting for privilege escalation" in str(error) or "waiting for become" in str(error)
             failure = Failure(str(error), began, waited_for_become, self._logged_in)

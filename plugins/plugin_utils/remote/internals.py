@@ -10,6 +10,8 @@ import inspect
 import os
 from typing import Any
 
+from ansible.plugins.action import ActionBase
+
 
 def _find(module: str, name: str) -> Any:
     try:
@@ -117,3 +119,17 @@ def play_id_and_strategy(task: object) -> tuple[str, str] | None:
         return str(play._uuid), str(play.strategy)
     except AttributeError:
         return None
+
+
+class WithoutJunk(ActionBase):
+    """Drops what a host prints after a module's result, which Ansible would repeat in a warning, secrets and all.
+
+    If ansible-core renames the method, only its warning comes back.
+    """
+
+    def _parse_returned_data(self, res: dict[str, Any], *arguments: Any, **options: Any) -> Any:
+        lines = str(res.get("stdout", "")).split("\n")
+        results = [number for number, line in enumerate(lines) if line.startswith("{") and line.rstrip().endswith("}")]
+        if results:
+            res = res | {"stdout": "\n".join(lines[: results[-1] + 1])}
+        return super()._parse_returned_data(res, *arguments, **options)
