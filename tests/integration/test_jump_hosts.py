@@ -12,7 +12,7 @@ QUICK = {"ANSIBLE_TIMEOUT": "4"}
 
 
 def with_jump_hosts(make_lab, count, jumps=1):
-    """The jump hosts are the last of the lab, and are left out of lab.hosts' inventory by `route`."""
+    """A lab, its nodes, and its jump hosts. Each node's log shows a timeout, which makes a dead peer a suspect."""
     lab = make_lab(count + jumps)
     for host in lab.hosts:
         host.write("/scratch/job.log", TIMEOUT_LINE)
@@ -45,12 +45,13 @@ def scrape(lab, *arguments, env=None, **variables):
 def test_dead_nodes_are_told_from_refusals_by_every_way_in(make_lab, fast_path):
     lab, (well, closed, cut), jump = with_jump_hosts(make_lab, 3)
     closed.stop_sshd()
-    cut.cut()
+    cut.cut(silent_to=[jump])
     lab.configure_ssh(f"Host config-*\nProxyJump {jump.name}\nHost config-* {jump.name}\nLogLevel QUIET")
     ways = {
         "config": "",
         "args": f"ansible_ssh_common_args='-q -J root@{jump.address}:22'",
         "relay": f"ansible_ssh_common_args='-o ProxyCommand=\"ssh {jump.name} socat - TCP:%h:%p 2>/dev/null\"'",
+        "chain": f"ansible_ssh_common_args='-J {jump.name},{well.name}'",
         "forward": f"ansible_ssh_common_args='-o LogLevel=ERROR -o ProxyCommand=\"ssh -qW %h:%p {jump.name}\"'",
     }
     ways = ways if fast_path else {"config": ""}
@@ -64,6 +65,9 @@ def test_dead_nodes_are_told_from_refusals_by_every_way_in(make_lab, fast_path):
         ]:
             lab.configure_ssh(f"Host {way}-{kind}\nHostName {host.address}")
             hosts[f"{way}-{kind}"], expected[f"{way}-{kind}"] = f"ansible_user={user} {given}", blame
+    # That the jump host reaches others proves nothing about a command that it lacks.
+    hosts[well.name] = f"ansible_ssh_common_args='-o ProxyCommand=\"ssh {jump.name} absent %h %p\"'"
+    expected[well.name] = "route"
     route(lab, **hosts)
 
     play = scrape(lab, fast_path=fast_path)
@@ -98,6 +102,7 @@ def test_a_jump_host_that_fails_accuses_nobody_and_is_not_hammered(make_lab):
     groups = {"refusing": (refusing, 10), "closed": (closed, 2), "cut": (cut, 3), "narrow": (narrow, 4)}
     hosts = {f"{name}-{number}": via(jump) for name, (jump, count) in groups.items() for number in range(count)}
     hosts |= {"barred-0": via(no_forwarding), "broken-0": "ansible_ssh_common_args='-o ProxyCommand=false'"}
+    hosts["chain-0"] = f"ansible_ssh_common_args='-J {node.name},{closed.name}'"
     route(lab, **hosts)
 
     play = scrape(lab)
@@ -105,7 +110,8 @@ def test_a_jump_host_that_fails_accuses_nobody_and_is_not_hammered(make_lab):
     assert blames(play) == {name: "ok" if name.startswith("narrow") else "route" for name in hosts}
     assert play.report["verdict"]["suspects"] == []
     assert f"refusing-[0-9]: the jump host {refusing.name} refused the login" in play.output
-    for name, words in {"closed": "does not answer", "cut": "does not answer", "barred": "does not pass"}.items():
+    reasons = dict.fromkeys(["closed", "cut", "chain"], "does not answer") | {"barred": "does not pass"}
+    for name, words in reasons.items():
         assert words in play.report["hosts"][f"{name}-0"]["reason"]
     assert refusing.sshd_log().count("not allowed because listed in DenyUsers") <= 6
 

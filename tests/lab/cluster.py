@@ -138,7 +138,10 @@ class Host:
         with open(f"/proc/{self.pid}/net/dev") as counters:
             return next(int(line.split()[9]) for line in counters if "eth0" in line)
 
-    def cut(self):
+    def cut(self, silent_to=()):
+        """To the controller and the hosts in `silent_to` it falls silent. The others soon find no route to it."""
+        for other in silent_to:
+            other.sh(f"ip neigh replace {self.address} lladdr {self.mac} dev eth0 nud permanent")
         self.lab.head.sh(f"ip link set {self.name} nomaster")
 
     def mend(self):

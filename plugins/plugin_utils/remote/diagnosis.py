@@ -145,4 +145,5 @@ class ProxyDoctor:
         return Knock(Found.HOST_DEAD, first.words)
 
     def _others(self) -> list[Route]:
-        return [other for stored in self._gate.witnesses() if (other := Route(**stored)).proxy != self._route.proxy]
+        own, known = self._route, (Route(**stored) for stored in self._gate.witnesses())
+        return [other for other in known if other.proxy_template == own.proxy_template and other.proxy != own.proxy]

@@ -20,6 +20,7 @@ from .route import Route
 
 _GREETING = re.compile(rb"(^|\n)SSH-\d")
 _THROUGH_MASTER = re.compile(r"mux_client_request_|auto-mux: Trying existing master(?![^\n]*\n[^\n]*Control socket)")
+_NOT_OPENED = re.compile(r"^channel \d+: open failed: (.*)", re.MULTILINE)
 _MOST_OUTPUT = 1 << 18
 
 
@@ -90,12 +91,13 @@ def _listen(process: Any, logged_in: re.Pattern[str], wait: float, login_wait: f
 
 
 def _past_the_jump_host(said: str, silent: bool, wait: float) -> Knock:
-    words = last_lines(said.replace("stdio forwarding failed", ""), 1).rpartition("open failed: ")[2]
+    not_opened = _NOT_OPENED.search(said)
+    words = last_lines(not_opened[1] if not_opened else said, 1)
     if silent:
         return Knock(Found.HOST_DEAD, f"no answer for {wait:g} s", True)
     if "prohibited" in words or NO_WAY.search(words):
         return Knock(Found.NOT_FORWARDED, words)
-    if words.startswith("connect failed") and NO_ANSWER.search(words):
+    if not_opened and NO_ANSWER.search(words):
         return Knock(Found.HOST_DEAD, words)
     return Knock(Found.UNCLEAR, words or "the connection was closed")
 
@@ -103,6 +105,9 @@ def _past_the_jump_host(said: str, silent: bool, wait: float) -> Knock:
 def _short_of_it(said: str, silent: bool, is_own_login: bool) -> Knock:
     words = last_lines(said, 1) or ("no answer" if silent else "the connection was closed")
     ending = last_lines(said, 3)
+    if is_own_login and (not_opened := _NOT_OPENED.search(said)):
+        # One jump host of several could not reach the next.
+        return Knock(Found.DOWN, last_lines(not_opened[1]))
     if is_own_login and (silent or NO_ANSWER.search(ending) or NO_WAY.search(ending)):
         return Knock(Found.DOWN, words, silent)
     if REFUSED_LOGIN.search(ending) and "_exchange_identification" not in words:

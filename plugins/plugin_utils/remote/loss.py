@@ -24,7 +24,10 @@ NO_ANSWER = re.compile(
 NO_WAY = re.compile(
     r"Could not resolve|Name or service not known|name resolution|nodename nor servname|Network is unreachable"
 )
-_CHATTER = re.compile(r"debug\d: |OpenSSH_\d|Warning: Permanently added |Authenticated to |Transferred: |Bytes per s")
+_CHATTER = re.compile(
+    r"debug\d: |OpenSSH_\d|Warning: Permanently added |Authenticated to |Transferred: |Bytes per second"
+    r"|Killed by signal|stdio forwarding failed|ControlSocket .* already exists"
+)
 _ANSIBLES_WORDS = re.compile(r"Failed to connect to the host via \w+:|Data could not be sent to remote .*? over ssh:")
 
 

@@ -29,7 +29,8 @@ class Route:
     port: int = 0
     proxy: list[str] = field(default_factory=list)  # a command whose output is that of the host's SSH server
     proxy_name: str = ""  # for messages
-    proxy_key: str = ""  # the same for all hosts that are reached the same way
+    proxy_key: str = ""  # the same for all hosts behind one login to a jump host, or behind one other command
+    proxy_template: str = ""  # the user's ProxyCommand, with %h for the host
     proxy_is_ssh: bool = False
     shares_connections: bool = False
     is_quiet: bool = False  # ssh would not say why it failed
@@ -103,7 +104,7 @@ def _ask_ssh(connection: Any, timeout: float) -> Route:
         options += [("-J", ",".join(earlier))] if earlier else []
         options.append(("-W", f"[{route.address}]:{route.port}"))
         _set_jump(route, program, options, [f"ssh://{last.removeprefix('ssh://')}"])
-        route.proxy_name = "the jump host " + " or ".join(map(_host_of, [*earlier, last]))
+        route.proxy_name = "the jump host " + ",".join(map(_host_of, [*earlier, last]))
     elif config.get("proxycommand", "none") != "none":
         tokens = {"r": config.get("user", ""), "n": host, "k": config.get("hostkeyalias", host)}
         _set_proxy_command(route, config["proxycommand"], tokens)
@@ -113,13 +114,15 @@ def _ask_ssh(connection: Any, timeout: float) -> Route:
 def _set_proxy_command(route: Route, template: str, tokens: dict[str, str]) -> None:
     tokens = {"h": route.address, "p": str(route.port), "%": "%", **tokens}
     command = re.sub("%(.)", lambda token: tokens.get(token[1], token[0]), template)
+    # Ansible may have filled the host in already.
+    route.proxy_template = re.sub(rf"(?<![\w.-]){re.escape(route.address)}(?![\w.-])", "%h", template)
     with contextlib.suppress(ValueError):
         program, *words = shlex.split(command)
         options, operands = _parse_ssh(words)
         if os.path.basename(program) == "ssh" and operands and not _NEEDS_SHELL.search(command):
             _set_jump(route, os.path.expanduser(program), options, operands)
             return
-    route.proxy, route.proxy_key = ["/bin/sh", "-c", command], template
+    route.proxy, route.proxy_key = ["/bin/sh", "-c", command], route.proxy_template
     # Its arguments may hold a key.
     route.proxy_name = f"the proxy command {os.path.basename(command.split()[0])}"
 
