@@ -46,5 +46,5 @@ class HostLost(Exception):
 
 
 def last_lines(text: str, count: int = 2) -> str:
-    lines = (line.strip() for line in _ANSIBLES_WORDS.sub("", quote(text)).splitlines())
+    lines = (line.strip() for line in _ANSIBLES_WORDS.sub("", quote(text.strip())).splitlines())
     return "; ".join([line for line in lines if line and not _CHATTER.match(line)][-count:])[-400:]
