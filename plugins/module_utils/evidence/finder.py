@@ -278,7 +278,7 @@ class _Walk:
         if stat.S_ISREG(status.st_mode):
             kind, reason = self._kinds.classify(path, lambda: _head(file), place.named_log)
         if kind:
-            file.folder.check(file.name, status)
+            file.folder.check(file.name, status, file.named)
         if kind and file.linked:
             # A key stays a key under another name.
             harmless, why_not = self._kinds.classify(file.real, bytes, named_log=True)

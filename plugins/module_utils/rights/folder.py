@@ -75,7 +75,7 @@ class Folder:
         if name == "..":
             # Whoever can move this folder decides what its parent is.
             return Folder(descriptor, self.real.rpartition("/")[0], self.users, self._keeper)
-        return Folder(descriptor, f"{self.real}/{name}", self._choosers, self._keeper, named)
+        return Folder(descriptor, f"{self.real}/{name}", self._choosers, self._keeper, named or self._has_members())
 
     def follow(self, name: str) -> tuple[Folder, str]:
         """Where the link `name` starts from, and the path from there."""
@@ -104,15 +104,15 @@ class Folder:
     def lstat(self, name: str) -> os.stat_result:
         return self._attempt(lambda: os.lstat(name, dir_fd=self.number))
 
-    def open(self, name: str, listed: os.stat_result, writing: bool = False) -> int:
-        """A descriptor for a file here that is no link. `listed` is its lstat."""
+    def open(self, name: str, listed: os.stat_result, writing: bool = False, named: bool = False) -> int:
+        """A descriptor for a file here that is no link. `listed` is its lstat, and `named` is as for child()."""
         flags, wanted = (os.O_WRONLY | _NO_WAITING, os.W_OK) if writing else (os.O_RDONLY | _NO_WAITING, os.R_OK)
         descriptor = self._open(name, flags)
         try:
             status = os.fstat(descriptor)
             if stat.S_IFMT(status.st_mode) != stat.S_IFMT(listed.st_mode):
                 raise OSError(errno.ESTALE, "it was replaced while it was read")
-            if users := self._users_of(status) | self._users_of(listed):
+            if users := self._users_of(status, named) | self._users_of(listed, named):
                 if self._is_proc:  # what these files show depends on who reads them, not on who opened them
                     raise _refusal(min(users))
                 self._require(users, descriptor, status, wanted, lambda: self._try_to_open(name, flags))
@@ -121,18 +121,24 @@ class Folder:
             raise
         return descriptor
 
-    def check(self, name: str, listed: os.stat_result) -> None:
+    def check(self, name: str, listed: os.stat_result, named: bool) -> None:
         """Raises Refused for a file that open() would refuse, at no cost for most."""
-        if any(user.uid != listed.st_uid for user in self._users_of(listed)):
-            os.close(self.open(name, listed))
+        if any(user.uid != listed.st_uid for user in self._users_of(listed, named)):
+            os.close(self.open(name, listed, named=named))
 
-    def _users_of(self, file: os.stat_result) -> Users:
+    def _users_of(self, file: os.stat_result, named: bool) -> Users:
         """Who had a say in reaching a file here. In a folder that is open to others, a user's file is their own."""
         if file.st_nlink > 1:
             return self.users | self._linkers(file)
         if self._writers and file.st_nlink and (owner := others(User(file.st_uid))):
             return self._choosers | owner
+        if file.st_nlink and file.st_uid == os.geteuid() and (named or self._has_members()):
+            return self._choosers
         return self.users
+
+    def _has_members(self) -> bool:
+        """Whether ordinary users, such as we, keep things of their own here, as in a project's folder."""
+        return bool(self._writers) and os.geteuid() != 0
 
     def _linkers(self, status: os.stat_result) -> Users:
         """A hard link does not say who made it, so it may be anyone who can write here."""

@@ -32,6 +32,7 @@ class Located(NamedTuple):
     name: str
     status: os.stat_result
     linked: bool = False  # the path's last name is a link
+    named: bool = False  # the operator gave this very path
 
     @property
     def real(self) -> str:
@@ -42,7 +43,7 @@ class Located(NamedTuple):
         # Opening a device can act on it.
         if not stat.S_ISREG(self.status.st_mode):
             raise OSError(errno.EINVAL, "not a regular file")
-        return self.folder.open(self.name, self.status)
+        return self.folder.open(self.name, self.status, named=self.named)
 
 
 class Opener:
@@ -57,11 +58,11 @@ class Opener:
 
     def locate(self, path: str, origin: Sequence[Any] = OPERATOR) -> Located:
         above, _, name = _absolute(path).rpartition("/")
-        folder = self.folder(above or "/", origin)
+        folder, named = self.folder(above or "/", origin), above.count("/") + 1 == Origin(*origin).named
         for links in range(_MAX_LINKS):
             status = folder.lstat(name or ".")
             if not stat.S_ISLNK(status.st_mode):
-                return Located(folder, name or ".", status, links > 0)
+                return Located(folder, name or ".", status, links > 0, named and not links)
             folder, target = folder.follow(name)
             above, _, name = target.rpartition("/")
             folder = _walk(folder, above, named=True)

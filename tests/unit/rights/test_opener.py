@@ -108,6 +108,34 @@ def test_private_folders_are_searched_for_their_own_users(top):
     assert search(Place(str(mine / "torch_profiler")))[0] == {"private-name.log"}
 
 
+def test_a_file_of_roots_in_a_users_folder_is_read_when_the_operator_names_it(top):
+    logs = folder(top / "slurm", OWNER)
+    own, secret = file(logs / "slurmd.log"), file(top / "secret")
+    os.link(secret, logs / "hard.log")
+    others = [logs / "hard.log", link(logs / "link.log", own), link(top / "by_link", logs) / "slurmd.log"]
+
+    (found,) = find([Place(str(own))], Kinds(), 30).files
+
+    with open_file(own, list(found.origin)) as log:
+        assert log.read() == SECRET.encode()
+    for place in (*(Place(str(path)) for path in (logs, logs / "*.log", *others)), Place(str(own), chosen_by="nobody")):
+        assert not search(place)[0]
+
+
+def test_a_member_reads_their_own_private_files_in_a_projects_folder(top):
+    project = folder(top / "project", OTHER, 0o3777)
+    file(project / "mine.log", OPERATOR)
+    file(folder(project / "run", OPERATOR, 0o700) / "deep.log", OPERATOR)
+    secret = file(top / "secret", OPERATOR)
+    link(project / "link.log", secret, OTHER)
+    os.link(secret, project / "hard.log")
+
+    found, refused, _ = run_as(OPERATOR, lambda: search(Place(str(project))))
+
+    assert found == {"mine.log", "run/deep.log"}
+    assert refused == {f"{project}/link.log", f"{project}/hard.log"}
+
+
 @pytest.mark.parametrize("pattern", ["*/*.log", "**/*.log", "**", "logs/*", "logs/private-name.log", "l*/*.log"])
 @pytest.mark.parametrize("mode", [0o700, 0o711])
 def test_a_glob_lists_no_private_folder(top, pattern, mode):
