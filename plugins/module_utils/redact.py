@@ -51,6 +51,7 @@ _FORMS = (
     (" login ", rf"\b(?:docker|podman|skopeo|registry|az|oc) login (?:\S{{1,256}} ){{0,6}}?-p {_ARGUMENT}"),
     ("mysql", rf"\bmysql\w{{0,8}} (?:\S{{1,256}} ){{0,8}}?-p{_ARGUMENT}"),
     ("redis-cli", rf"\bredis-cli (?:\S{{1,256}} ){{0,8}}?-a {_ARGUMENT}"),
+    ("fs.azure.account.key.", r"fs\.azure\.account\.key\.[\w.]{1,256}[\"']?[ ,=:]{1,3}[\"']?([\w+/=]+)"),
     ("hooks.slack.com", r"hooks\.slack\.com/services/([\w/]+)"),
     ("private key-", r"(-----BEGIN [A-Z ]{0,24}PRIVATE KEY-----(?:[A-Za-z0-9+/=\s]|\\[nr])*)"),
     # The lines of a key, where its first line is out of sight or each has a launcher's prefix.

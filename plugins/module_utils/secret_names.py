@@ -12,18 +12,19 @@ _ENDING = re.compile(
     r"(?:(?<=key)[_-]?id|[_-](?:base|base64|b64|value|\d{1,2}))?(?![a-z0-9_-])"
 )
 # With such a word in its middle, a name is secret only if its value looks so.
-_MIDDLE = re.compile(r"(?:secret|password|token)(?:_[a-z0-9]{1,20}){1,3}(?=[=:])")
+_MIDDLE = re.compile(r"(?:secret|password|token|(?:api|access)_key)(?:_[a-z0-9]{1,20}){1,3}(?=[=:])")
 # What may stand between a name and its value.
 _LINK = re.compile(
-    r"""(?P<field>\\?["']?,?\s{0,40}(?:[^\s{}]{1,40}[ \t]{1,40}){0,4}?\\?["']?value\\?["']?[ \t]?[:=][ \t]{0,8})"""
+    r"""(?P<field>\\?["']?,?\s{0,40}(?:[^\s{}]{1,40}[ \t]{1,40}){0,4}?\\?["']?(?:parameter)?value\\?["']?"""
+    r"""[ \t]?[:=][ \t]{0,8}|</name>\s{0,40}<value>)"""
     r"""|(?P<assigned>(?:\\?["']\]?)?(?:[ \t]{1,60}:?=[ \t]{1,8}|[ \t]{0,8}:?=(?!=)>?|[ \t]{0,60}:(?!:)[ \t]{0,60})"""
     r"""|%3d| [-=]> | \(\w{1,12}\): |: str = """
     r"""|[ \t]?\.{3,200}[ \t]{1,8}|[ \t]\.{1,2}[ \t]|[ \t]{1,60}[|\u2502][ \t]{1,60})"""
-    r"""|(?P<listed>\\?["'],\s{0,40}(?=b?\\?["'])|, )|(?P<tagged>>(?=[^<\s]{1,2048}</))"""
+    r"""|(?P<listed>\\?["'],\s{0,40}(?=[bu]?\\?["'])|, )|(?P<tagged>>(?=[^<\s]{1,2048}</))"""
     r"""|(?P<column>[ \t]{2,60}|\t)|(?P<spaced> is | )"""
 )
 _VALUE = re.compile(
-    r"""\\"[^"\n]*"?|b?"(?:[^"\\\n]|\\.)*"?|b?'[^'\n]*'?|[^\s"'](?:[^\s&"<]|<(?!/)|&(?![\w.;-]{1,40}=))*"""
+    r"""\\"[^"\n]*"?|[bu]?"(?:[^"\\\n]|\\.)*"?|[bu]?'[^'\n]*'?|[^\s"'](?:[^\s&"<]|<(?!/)|&(?![\w.;-]{1,40}=))*"""
 )
 _VALUE_FIRST = re.compile(
     r"""value\\?["']? ?[:=] ?([^\s,{}]{1,2048})"""
@@ -37,8 +38,8 @@ _REST_OF_NAME = re.compile(r"[\w.-]*")
 _WORD = re.compile(r"[ _.-]?([a-z]+[A-Z]?|[A-Z]+|/)")
 
 _SETS_A_VARIABLE = re.compile(r"(?:\b(?:setenv|setx?|ENV|ARG)(?: +-\w+)*|\blogin \S+)[ \t]+$")
-_LOGS_IN = re.compile(r"(?:login|auth|credential|client)\w*(?:\([^()]*| )$", re.IGNORECASE)
-_NAME_FIELD = re.compile(r"""(?:name|key)\\?["']? ?[:=] *\\?["']?$""", re.IGNORECASE)
+_LOGS_IN = re.compile(r"(?:login|auth|credential|client)\w*(?:\((?:[^()]|\([^()]*\))*| )$", re.IGNORECASE)
+_NAME_FIELD = re.compile(r"""(?:(?:name|key)\\?["']? ?[:=] *\\?["']?|<name>)$""", re.IGNORECASE)
 _IN_A_QUERY = ("?", "&", ";", "%26", "%3f", "u0026")
 
 
@@ -54,7 +55,7 @@ _SECRET_KEYS = _words(
 _ORDINARY_KEYS = _words(
     "cache sort sorting group partition foreign index lookup hash dict store barrier rendezvous rdzv dispatch object"
     " label text input output target data json jsonl prompt metric column public pub host missing unexpected duplicate"
-    " unknown full s3 sense p q r l m"
+    " unknown full param past s3 sense p q r l m"
 )
 _ORDINARY = {
     "token": _words(
@@ -65,8 +66,9 @@ _ORDINARY = {
     "cred": _words("invalid expired bad job munge"),
 }
 _NO_VALUE = re.compile(
-    r"(?:true|false|none|null|\*{3,}|''|\"\"|\[\]|\{\})(?:$|[\s,;')}\]])"
+    r"(?:true|false|none|null|\*{3,}|''|\"\"|\[\]|\{\})(?:$|[\s,;'`)}\]])"
     r"|(?:no such|not|permission denied|connection|failed to|unable to|cannot|the|your) ?\b(?![^\s,.:])"
+    r"|(?<=: )(?:[a-z/]{1,12} (?:error\b|out of )|\w{0,40}(?:error|exception): )"  # why it could not be had
     r"|(?<= = )[a-z_][\w.]{0,80}(?:\[|\((?!b?[\"']))",  # a line of source, in a traceback
     re.IGNORECASE,
 )
@@ -88,7 +90,7 @@ class _Secret(enum.IntEnum):
 def named_values(text: str, lower: str) -> Iterator[tuple[int, int]]:
     """Where each such value starts and ends. `lower` is `text` in lower case."""
     yield from _after_their_names(text, lower)
-    if "secret_" in lower or "password_" in lower or "token_" in lower:
+    if "secret_" in lower or "password_" in lower or "token_" in lower or "_key_" in lower:
         yield from _after_their_names(text, lower, _MIDDLE)
     for pair in _VALUE_FIRST.finditer(lower) if "value" in lower else ():
         as_assignment = f"{text[slice(*pair.span(2))]}={text[slice(*pair.span(1))]}"
@@ -129,7 +131,7 @@ def _by_name(ending: str, name: str, before: str, lead: str) -> _Secret:
     if ending in ("key", "keys"):
         return _Secret.ALWAYS if in_query and ending == "key" else _key(ending, name, word, alone, lead)
     if ending in ("sig", "signature"):
-        signed_url = in_query or word in ("amz", "goog")
+        signed_url = in_query or word in ("amz", "goog", "access")
         if signed_url or name == "Signature":
             return _Secret.ALWAYS if signed_url else _Secret.UNLESS_WORDS
         return _Secret.IF_RANDOM if alone or last_part else _Secret.NEVER
@@ -167,8 +169,9 @@ def _by_link(link: str, name: str, lead: str, value: str, after: str) -> _Secret
             return _Secret.ALWAYS
         return _Secret.UNLESS_WORDS if link == "column" and "_" in name else _Secret.IF_RANDOM
     # Two strings in brackets are a name and its value. A longer list is more likely one of names.
-    if lead.rstrip("b\\\"'").endswith(("(", "[")) and (after in (")", "]", "") or value.endswith((")", "]"))):
-        return _Secret.ALWAYS if name.isupper() or lead.rstrip("b\\\"'").endswith("(") else _Secret.UNLESS_WORDS
+    opening = lead.rstrip("bu\\\"'")[-1:]
+    if opening in ("(", "[") and (after in (")", "]", "") or value.endswith((")", "]"))):
+        return _Secret.ALWAYS if name.isupper() or opening == "(" else _Secret.UNLESS_WORDS
     return _Secret.IF_RANDOM
 
 
