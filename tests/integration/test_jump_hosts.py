@@ -77,6 +77,15 @@ def test_dead_nodes_are_told_from_refusals_by_every_way_in(make_lab, fast_path):
     assert "Connection refused (tried through the jump host node04" in play.report["hosts"]["config-closed"]["reason"]
 
 
+def test_a_shared_connection_to_the_jump_host_hides_no_refusal_to_forward(make_lab):
+    lab, (well, closed, barred), jump = with_jump_hosts(make_lab, 3)
+    closed.stop_sshd()
+    jump.restart_sshd(f"PermitOpen {well.name}:22 {closed.name}:22")
+    lab.configure_ssh(f"Host {jump.name}\nControlMaster auto\nControlPersist 60\nControlPath {lab.dir}/shared-way")
+    route(lab, **{host.name: via(jump) for host in (well, closed, barred)})
+    assert blames(scrape(lab)) == {well.name: "ok", closed.name: "dead", barred.name: "route"}
+
+
 def test_every_host_behind_a_busy_jump_host_is_read(make_lab):
     lab, (node,), jump = with_jump_hosts(make_lab, 1)
     jump.restart_sshd(key_lookup="sleep 0.5")

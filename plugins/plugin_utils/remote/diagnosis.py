@@ -84,6 +84,10 @@ class ProxyDoctor:
             return refused
         self._tried_at = failure.began
         answer, name = self._knock(self._route), self._route.proxy_name
+        if answer.is_a_masters_refusal:
+            # A new login tells more, unless it takes a second factor.
+            afresh = self._knock(self._route, own_login=True)
+            answer = afresh if afresh.found in (Found.HOST_DEAD, Found.NOT_FORWARDED) else answer
         if answer.found is Found.UNCLEAR:
             answer = self._compare_with_others(answer)
         if answer.found is Found.HOST_DEAD:
@@ -124,9 +128,9 @@ class ProxyDoctor:
             self._gate.close(str(loss), _CLOSED_WHEN_REFUSING, 1 if self._has_password else failure.began)
         return Diagnosis(loss)
 
-    def _knock(self, route: Route) -> Knock:
+    def _knock(self, route: Route, own_login: bool = False) -> Knock:
         self._gate.enter(self._tried_at)
-        return knock(route, self._wait)
+        return knock(route, self._wait, own_login)
 
     def _compare_with_others(self, first: Knock) -> Knock:
         """The host is dead if, time after time, the same proxy reaches another host and not this one."""

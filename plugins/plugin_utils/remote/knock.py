@@ -40,11 +40,18 @@ class Knock:
     words: str = ""
     was_silent: bool = False
 
+    @property
+    def is_a_masters_refusal(self) -> bool:
+        """A shared connection to the jump host says the same of a dead host and of one that it may not try."""
+        return "Session open refused by peer" in self.words
 
-def knock(route: Route, wait: float) -> Knock:
+
+def knock(route: Route, wait: float, own_login: bool = False) -> Knock:
+    """With `own_login`, a shared connection to the jump host is not used."""
     argv = route.proxy
     if route.proxy_is_ssh:
-        own = ("BatchMode=yes", "ControlMaster=no", f"ConnectTimeout={max(1, round(wait))}")
+        sharing = "ControlPath=none" if own_login else "ControlMaster=no"
+        own = ("BatchMode=yes", sharing, f"ConnectTimeout={max(1, round(wait))}")
         argv = [argv[0], "-v", *(f"-o{option}" for option in own), *argv[1:]]
     # What ssh -v says once it is logged in to the last jump host.
     logged_in = re.compile(rf"channel_connect_stdio_fwd:? {re.escape(route.address)}:{route.port}\b|Sending command: ")
