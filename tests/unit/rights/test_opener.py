@@ -122,6 +122,13 @@ def test_a_file_of_roots_in_a_users_folder_is_read_when_the_operator_names_it(to
         assert not search(place)[0]
 
 
+def test_a_users_hard_link_is_read_in_their_own_folder_that_a_group_shares(top):
+    job = folder(top / "job", OWNER, 0o775)
+    os.link(file(top / "own", OWNER), job / "own.log")
+    os.link(file(top / "others", OTHER), job / "others.log")
+    assert search(Place(str(job)))[:2] == ({"own.log"}, {f"{job}/others.log"})
+
+
 def test_a_member_reads_their_own_private_files_in_a_projects_folder(top):
     project = folder(top / "project", OTHER, 0o3777)
     file(project / "mine.log", OPERATOR)
