@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ...module_utils.processes.selection import NEWER_ATTEMPT
+from ...module_utils.processes.selection import ANOTHER_JOB, NEWER_ATTEMPT
 from ..hostlist import fold
 from ..text import plural
 
@@ -22,6 +22,10 @@ _WHY_IT_SURVIVED = {
     "not_permitted": "could not be signalled: not permitted, use --become",
     "unreadable": "could not be signalled safely: reading /proc blocks",
     "respawning": "kept being replaced: something outside the selection restarts it",
+}
+_HOW_TO_END = {
+    NEWER_ATTEMPT: "; triage_cleanup_attempt=N ends restart N too",
+    ANOTHER_JOB: "; to end that one, give its own id as triage_job_id",
 }
 _GPUS = {
     "free": "GPUs are free",
@@ -40,8 +44,7 @@ def summary_lines(section: Section, missed: list[str], check: bool) -> list[str]
     for reason, found in _grouped(_all(section, "survivors"), lambda process: process["reason"]):
         lines += [f"SURVIVED: {_tally(found)} {_WHY_IT_SURVIVED[reason]}", *_each(found, _MOST_LINES)]
     for reason, found in _grouped(_all(section, "spared"), lambda process: process["reason"]):
-        hint = "; triage_cleanup_attempt=N ends restart N too" if reason == NEWER_ATTEMPT else ""
-        lines.append(f"Spared {_tally(found)}: {reason}{hint}")
+        lines.append(f"Spared {_tally(found)}: {reason}{_HOW_TO_END.get(reason, '')}")
     if unseen := [host for host, entry in section.items() if entry["gaps"]]:
         lines.append(f"More may be left on {fold(unseen)}: {section[unseen[0]]['gaps'][0]}")
     if missed:
