@@ -1,7 +1,11 @@
 """triage_timeout on every path, the user's own connection settings, and changed internals of ansible-core."""
 
 import re
+import shutil
 import time
+from pathlib import Path
+
+import ansible
 
 from tests.evidence import collected, noise
 from tests.lab import PASSWORD, wait_for
@@ -20,19 +24,15 @@ class Connection(local.Connection):
             out.seek(0)
             return status.returncode, out.read(), b""
 """
-CHANGED_INTERNALS = """
-import ansible.plugins.connection.ssh as ssh
+COLLECTOR_WATCH = """
 from ansible.plugins.callback import CallbackBase
 
 class CallbackModule(CallbackBase):
-    CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "changed"
+    CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "watch"
 
     def v2_playbook_on_stats(self, stats):
         import gc
         print("collector:", gc.get_freeze_count() > 1000, gc.get_threshold()[0] > 10000)
-
-source = open(ssh.__file__).read().replace("_build_command", "_make_command")
-exec(compile(source, ssh.__file__, "exec"), vars(ssh))
 """
 
 
@@ -147,12 +147,18 @@ def test_changed_internals_cost_one_line_of_notice(make_lab):
     lab = make_lab(2)
     for host in lab.hosts:
         host.write("/scratch/job.log", host.name)
-    (lab.dir / "changed.py").write_text(CHANGED_INTERNALS)
+    (lab.dir / "watch.py").write_text(COLLECTOR_WATCH)
+    core = shutil.copytree(Path(ansible.__file__).parent, lab.dir / "core/ansible")
+    for source in core.rglob("*.py"):
+        renamed, count = re.subn(rb"\b(Origin|_build_command)\b", rb"\1_renamed", source.read_bytes())
+        if count:
+            source.write_bytes(renamed)
+    env = {"ANSIBLE_CALLBACK_PLUGINS": str(lab.dir), "PYTHONPATH": str(core.parent)}
 
-    play = lab.play("collect_traces", paths="/scratch", env={"ANSIBLE_CALLBACK_PLUGINS": str(lab.dir)})
+    play = lab.play("collect_traces", paths="/scratch", env=env)
 
     assert collected(play) == {"node_0/job.log": b"node01", "node_1/job.log": b"node02"}
-    assert play.output.count("this ansible-core has changed _build_command") == 1
+    assert play.output.count("this ansible-core has changed Origin, _build_command") == 1
     assert "collector: False False" in play.output
 
 
