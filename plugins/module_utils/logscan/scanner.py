@@ -14,6 +14,7 @@ from itertools import islice
 from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from .. import deadline
+from ..rights.opener import as_named
 from . import files
 from .collector import CHUNK, Collector, Rules
 from .files import Closed, Opened
@@ -39,7 +40,7 @@ class Scanner:
         utc_offset: float | None = None,
     ) -> dict[str, Any]:
         """Scan a plain or gzip file, giving up when it yields nothing for `timeout` seconds. Never raises."""
-        return self.scan_files([LogFile(path, since, until, utc_offset)], timeout)[0]
+        return self.scan_files([LogFile(path, since, until, utc_offset, as_named(path))], timeout)[0]
 
     def scan_files(self, logs: Sequence[LogFile], timeout: float) -> list[dict[str, Any]]:
         """As scan_file for each, but with one reading process for all, which is quicker for many small logs."""

@@ -141,9 +141,9 @@ class Folder:
         return bool(self._writers) and os.geteuid() != 0
 
     def _linkers(self, status: os.stat_result) -> Users:
-        """A hard link does not say who made it, so it may be anyone who can write here, unless a user's file is at home."""
-        is_at_home = status.st_uid == self.status.st_uid and others(User(status.st_uid))
-        return self._writers if status.st_nlink > 1 and not is_at_home else frozenset()
+        """A hard link does not say who made it, so it may be anyone who can write here. A user may link their own."""
+        is_keepers_own = status.st_uid == self.status.st_uid and others(User(status.st_uid))
+        return self._writers if status.st_nlink > 1 and not is_keepers_own else frozenset()
 
     def _link(self, name: str) -> tuple[os.stat_result, str]:
         held = _Descriptor(self._open(name, _O_PATH | os.O_NOFOLLOW)) if _O_PATH else None

@@ -89,6 +89,11 @@ def open_file(path: str | os.PathLike[str], origin: Sequence[Any] = OPERATOR) ->
     return open(Opener().open(os.fspath(path), origin), "rb")
 
 
+def as_named(path: str | bytes | os.PathLike[str]) -> Origin:
+    """The origin of a file whose whole path the operator gave."""
+    return Origin(named=_absolute(os.fsdecode(path)).count("/"))
+
+
 def _absolute(path: str) -> str:
     return path if path.startswith("/") else f"{os.getcwd()}/{path}"
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from ...module_utils.evidence.finder import Found, Listing, Place, Skipped, find
 from ...module_utils.evidence.kinds import HEAD_SIZE, NOT_EVIDENCE, Kinds
 from ...module_utils.logscan.scanner import LogFile
-from ...module_utils.rights.opener import Opener, open_file
+from ...module_utils.rights.opener import Opener, as_named, open_file
 from ..bundle import files, manifest
 from ..bundle.layout import MAIN, NO_SPACE, natural
 from ..bundle.manifest import Entry, Journal
@@ -115,7 +115,7 @@ def _list(source: str, filters: Filters, timeout: float) -> Listing:
 
 
 def _is_binary(path: str) -> bool:
-    with open_file(path) as file:
+    with open_file(path, as_named(path)) as file:
         head = file.read(HEAD_SIZE)
     return not head.startswith(_READ_AS_TEXT) and len(_CONTROL.findall(head)) > _BINARY_SHARE * len(head)
 

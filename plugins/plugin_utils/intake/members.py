@@ -16,7 +16,7 @@ from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 
-from ...module_utils.rights.opener import open_file
+from ...module_utils.rights.opener import as_named, open_file
 from ..errors import InputError, missing_library
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
@@ -73,7 +73,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
 
 
 def _head(path: Path) -> bytes:
-    with open_file(path) as file:
+    with open_file(path, as_named(path)) as file:
         return file.read(16)
 
 
@@ -81,7 +81,7 @@ def _head(path: Path) -> bytes:
 def _expanded(path: Path) -> Iterator[Any]:
     head = _head(path)
     decompressor = next((opener for magic, opener in _DECOMPRESSORS.items() if head.startswith(magic)), None)
-    with open_file(path) as file, decompressor(file) if decompressor else file as stream:
+    with open_file(path, as_named(path)) as file, decompressor(file) if decompressor else file as stream:
         yield stream
 
 
@@ -101,7 +101,7 @@ def _zip_members(path: Path) -> Iterator[Member]:
             raise ValueError(f"zip's compression method {one.compress_type} is not supported")
         return archive.open(one)
 
-    with open_file(path) as file:
+    with open_file(path, as_named(path)) as file:
         if not zipfile.is_zipfile(file):
             raise ValueError("the zip's index, which comes last, is missing")
         with zipfile.ZipFile(file) as archive:

@@ -5,6 +5,7 @@ import os
 import subprocess
 
 import pytest
+from ansible_collections.gpuops.triage.plugins.module_utils.logscan.scanner import Scanner
 from ansible_collections.gpuops.triage.plugins.plugin_utils.errors import InputError
 from ansible_collections.gpuops.triage.plugins.plugin_utils.intake import loose
 
@@ -62,6 +63,14 @@ def test_a_link_to_a_private_archive_is_not_unpacked(top, tmp_path):
     file(top / "private.tar").write_bytes(tar_of([("job.log", SECRET.encode())]))
     with pytest.raises(InputError, match="refused: user"):
         analyzed(link(folder(top / "job", OWNER) / "logs.tar", top / "private.tar"), tmp_path)
+
+
+def test_roots_own_log_or_archive_in_a_users_folder_is_read_when_named(top, tmp_path):
+    home = folder(top / "home", OWNER)
+    file(home / "logs.tar").write_bytes(tar_of([("job.log", SECRET.encode())]))
+    for source in (file(home / "job.log"), home / "logs.tar"):
+        assert analyzed(source, tmp_path / source.name)[0]["faults"]
+    assert Scanner([]).scan_file(str(home / "job.log"), 30)["lines"] == 1
 
 
 def test_a_users_bundle_brings_nothing_private_along(top, tmp_path):
