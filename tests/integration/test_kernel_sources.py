@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shutil
 import time
 from collections import Counter
@@ -32,12 +33,20 @@ def host():
         host.write("/scratch/boot_id", "22222222-2222-4222-8222-222222222222\n")
         host.sh("mount -t tmpfs none /var/log && mkdir /var/log/journal")
         host.sh("[ ! -e /etc/machine-id ] || mount --bind /scratch/machine-id /etc/machine-id")
+        cause_new_kernel_lines(host)
         # journald runs twice, the first time under another boot id.
         host.sh(f"mount --bind /scratch/boot_id {BOOT_ID}")
         fill_journal(host)
         host.sh(f"umount {BOOT_ID}")
         fill_journal(host)
         yield host
+
+
+def cause_new_kernel_lines(host):
+    """Other labs can fill the whole ring with lines that repeat. The kernel names each new port of a bridge."""
+    host.sh("ip link add bridge0 type bridge")
+    for _ in range(5):
+        host.sh(f"ip link add v{secrets.token_hex(5)} master bridge0 type veth")
 
 
 def fill_journal(host):
