@@ -1,7 +1,9 @@
 """Job look-up against a real Slurm with a real accounting database."""
 
 import glob
+import sys
 import time
+from pathlib import Path
 
 import pytest
 from ansible_collections.gpuops.triage.plugins.plugin_utils import hostlist
@@ -43,7 +45,7 @@ def forgetful(slurm, tmp_path):
 def wrapped(folder, tool, script):
     (folder / tool).write_text(script)
     (folder / tool).chmod(0o755)
-    return {"PATH": f"{folder}:/usr/bin:/bin"}
+    return {"PATH": f"{folder}:{Path(sys.executable).parent}:/usr/bin:/bin"}
 
 
 def accounted(slurm, job_id, state):
@@ -130,20 +132,64 @@ def test_node_fail_names_the_lost_node_even_after_it_is_back(slurm):
     wait_for(lambda: summary(lookup(slurm, job_id, TZ="Asia/Tokyo", SLURM_CLUSTERS="lab")) == [lost], timeout=20)
 
 
-def test_a_requeued_job_is_judged_by_the_run_that_failed(slurm):
-    job_id = slurm.submit("sleep 100", "--requeue --nodelist=node[01,04]")
-    accounted(slurm, job_id, "RUNNING")
-    slurm.fail_node(slurm.lab.hosts[3])
-    accounted(slurm, job_id, "NODE_FAIL")
-    job = lookup(slurm, job_id)
-    assert (job.state, job.nodes, job.requeued, job.restarts) == ("NODE_FAIL", ["node01", "node04"], True, 1)
-    assert (job.logs, summary(job)) == ([f"/shared/slurm-{job_id}.out"], [("node04", "slurm-job-node-fail", "node")])
+def story(job):
+    return [(attempt.number, attempt.state, attempt.nodes, attempt.failed_nodes) for attempt in job.attempts]
 
-    slurm.lab.head.sh(f"scontrol update NodeName=node04 State=RESUME; scontrol update JobId={job_id} StartTime=now")
-    slurm.wait_for_state(job_id, "RUNNING")
+
+def test_a_requeued_job_keeps_the_attempt_that_failed(slurm, forgetful, tmp_path):
+    script = 'srun -o "task-%t-%N.out" echo hello; until [ -e finish ]; do sleep 0.1; done'
+    job_id = slurm.submit(script, "--requeue --nodes=2 --exclude=node[03-04] --time=10 --output=on-%N.log")
+    wait_for(lambda: len(list(slurm.lab.shared.glob("task-*"))) == 2)
+    slurm.fail_node(slurm.lab.hosts[1])
+    accounted(slurm, job_id, "NODE_FAIL")
+    slurm.wait_for_state(job_id, "PENDING")
+    failed = (0, "NODE_FAIL", ["node01", "node02"], ["node02"])
     job = lookup(slurm, job_id)
-    assert (job.running, job.requeued, [run.state for run in job.earlier]) == (True, False, ["NODE_FAIL"])
-    assert summary(job) == [(None, "slurm-earlier-run", "none")]
+    assert (job.state, job.requeued, job.restarts, job.time_limit, story(job)) == ("PENDING", True, 1, 600, [failed])
+    assert existing(slurm, job) == ["on-node01.log", "task-0-node01.out", "task-1-node02.out"]
+
+    (tmp_path / "other").mkdir()
+    no_accounting = wrapped(tmp_path / "other", "sacct", "#!/bin/sh\necho accounting storage is disabled >&2; exit 1")
+    (attempt,) = lookup(slurm, job_id, **no_accounting).attempts
+    assert (attempt.recorded, attempt.failed_nodes, list(attempt.went_down)) == (False, [], ["node02"])
+    play = slurm.lab.play("collect_traces", job_id=job_id, env=no_accounting, since="1h")
+    assert len(play.statuses) == 4 and list(play.bundle.rglob("on-node01.log"))
+
+    # A node would take a credential of the same second for the one just revoked.
+    time.sleep(2)
+    slurm.lab.head.sh(f"scontrol update JobId={job_id} ExcNodeList=node[01-02] StartTime=now")
+    wait_for(lambda: len(list(slurm.lab.shared.glob("task-*"))) == 4)
+    job = lookup(slurm, job_id)
+    assert (job.state, job.requeued, story(job)) == ("RUNNING", False, [failed, (1, "RUNNING", job.nodes, [])])
+
+    (slurm.lab.shared / "finish").touch()
+    slurm.lab.head.sh("scontrol update NodeName=node02 State=RESUME")
+    accounted(slurm, job_id, "COMPLETED")
+    for env in ({}, forgetful):
+        job = lookup(slurm, job_id, **env)
+        assert (job.state, story(job)) == ("COMPLETED", [failed, (1, "COMPLETED", ["node03", "node04"], [])])
+        assert [attempt.logs[0] for attempt in job.attempts] == ["/shared/on-node01.log", "/shared/on-node03.log"]
+        assert job.attempts[0].end <= job.attempts[1].start == job.start
+
+    play = slurm.lab.play("scrape_faults", job_id=job_id, kernel_log=False)
+    assert play.statuses == dict.fromkeys(["node01", "node02", "node03", "node04"], "ok")
+
+
+def test_the_files_of_a_lone_srun_are_found_and_a_forgotten_log_is_admitted(slurm, forgetful):
+    for options, files in (("--output=lone-%t.out", ["lone-0.out", "lone-1.out"]), ("", [])):
+        slurm.lab.head.sh(f"srun --chdir=/shared --nodes=2 {options} --job-name=lone true -o not-a-log")
+        job_id = slurm.lab.head.sh("squeue --noheader --states=all --name=lone --sort=i --format=%i").split()[-1]
+        accounted(slurm, job_id, "COMPLETED")
+        for env in ({}, forgetful):
+            job = lookup(slurm, job_id, **env)
+            assert (existing(slurm, job), len(job.logs)) == (files, 1 if files else 0)
+            assert (job.why_no_log is None) if files else ("triage_logs" in job.why_no_log)
+
+    job_id = slurm.submit("exit 1")
+    accounted(slurm, job_id, "FAILED")
+    assert lookup(slurm, job_id).why_no_log is None
+    play = slurm.lab.play("scrape_faults", job_id=job_id, kernel_log=False, env=forgetful)
+    assert any("has forgotten" in note and "triage_logs" in note for note in play.report["notes"])
 
 
 @pytest.mark.parametrize(("script", "state"), [("exit 1", "FAILED"), ("scancel $SLURM_JOB_ID; sleep 9", "CANCELLED")])
@@ -168,7 +214,8 @@ def test_a_job_that_was_requeued_while_it_still_holds_a_node_is_known_as_requeue
         slurm.lab.head.sh(f"scontrol requeue {job_id}")
         accounted(slurm, job_id, "REQUEUED")
         job = lookup(slurm, job_id)
-        assert (job.state, job.nodes, job.requeued, job.restarts) == ("REQUEUED", ["node01", "node02"], True, 1)
+        assert (job.state, job.nodes, job.requeued, job.restarts) == ("PENDING", ["node01", "node02"], True, 1)
+        assert story(job) == [(0, "REQUEUED", ["node01", "node02"], [])]
     finally:
         stuck.unlink()
 

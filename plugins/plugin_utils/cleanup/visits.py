@@ -14,7 +14,6 @@ from ..bundle import files
 from ..hostlist import match_inventory
 from ..run.state import Run
 from ..settings.cleanup import Patience, Selectors
-from ..slurm.client import node_names
 from ..slurm.model import SlurmJob
 
 
@@ -51,7 +50,7 @@ def attempts_to_end(job: SlurmJob, host: str) -> dict[str, Any]:
 def earlier_nodes(run: Run) -> list[str]:
     """Where a requeued job's earlier attempts ran, apart from the hosts of this run."""
     attempts = SlurmJob.from_dict(run.focus.slurm_job).earlier if run.focus.slurm_job else []
-    nodes = [node for attempt in attempts for node in node_names(attempt.nodelist)]
+    nodes = [node for attempt in attempts for node in attempt.nodes]
     return [node for node, host in match_inventory(nodes, run.hosts).items() if host is None]
 
 

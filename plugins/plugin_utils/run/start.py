@@ -16,8 +16,9 @@ from ..bundle.layout import Bundle
 from ..errors import InputError
 from ..hostlist import fold, match_inventory
 from ..settings.common import HOST_ROLES, Hosts, Output, Source
-from ..settings.evidence import Analysis
+from ..settings.evidence import Analysis, Places
 from ..settings.model import all_variables, groups
+from ..slurm.model import SlurmJob
 from . import awx, selection, variables
 from .state import Focus, Run
 
@@ -78,6 +79,8 @@ def start_run(request: Request) -> Run:
         from ..faults.catalog import load_catalog
 
         load_catalog(site_files)
+    if job and job.why_no_log and request.task in Places.ROLES and not Places.of(values).logs:
+        notes.append(job.why_no_log)
     if request.forks < min(len(hosts), _AMPLE_FORKS) / 2:
         notes.append(f"Only {request.forks} hosts are visited at a time: add -f {min(len(hosts), _AMPLE_FORKS)}.")
 
@@ -98,7 +101,7 @@ def start_run(request: Request) -> Run:
         hosts=hosts,
         node_ranks=selection.node_ranks(full_list, declared),
         values=values,
-        focus=Focus(hosts, job_id=chosen["triage_job_id"], slurm_job=job),
+        focus=Focus(hosts, job_id=chosen["triage_job_id"], slurm_job=dataclasses.asdict(job) if job else None),
         inventory_sources=request.inventory_sources if request.inventory else [],
         notes=notes,
     )
@@ -117,7 +120,7 @@ def start_run(request: Request) -> Run:
     return run
 
 
-def _slurm_job(request: Request, wanted: Hosts, notes: list[str]) -> dict[str, Any] | None:
+def _slurm_job(request: Request, wanted: Hosts, notes: list[str]) -> SlurmJob | None:
     if not wanted.job_id or request.task == "run_job":
         return None
     from ..slurm import jobs
@@ -130,14 +133,12 @@ def _slurm_job(request: Request, wanted: Hosts, notes: list[str]) -> dict[str, A
         notes.append(f"Slurm gave nothing for job {wanted.job_id}: {error}")
         return None
     notes += [f"Slurm: {note}" for note in job.notes]
-    return dataclasses.asdict(job)
+    return job
 
 
-def _full_list(request: Request, wanted: Hosts, job: dict[str, Any] | None, notes: list[str]) -> list[str]:
+def _full_list(request: Request, wanted: Hosts, job: SlurmJob | None, notes: list[str]) -> list[str]:
     matching = request.match(wanted.hosts)
-    if job and not job["nodes"] and not wanted.nodelist:
-        raise InputError(f"triage_job_id {wanted.job_id} names no hosts: it is {job['state']} and has no nodes")
-    nodes = wanted.nodelist or (job["nodes"] if job else [])
+    nodes = wanted.nodelist or (_job_nodes(request, job, notes) if job else [])
     if not nodes:
         return matching
     names = match_inventory(nodes, request.inventory)
@@ -153,6 +154,22 @@ def _full_list(request: Request, wanted: Hosts, job: dict[str, Any] | None, note
         notes.append(f"Not in the inventory, so reached by name: {fold(by_name)}")
     allowed = set(matching)
     return [name or node for node, name in names.items() if name is None or name in allowed]
+
+
+def _job_nodes(request: Request, job: SlurmJob, notes: list[str]) -> list[str]:
+    """Empty where the inventory must stand in for them."""
+    if not job.attempts:
+        raise InputError(f"triage_job_id {job.id} names no hosts: it is {job.state} and has no nodes")
+    reads_evidence = request.task in Places.ROLES
+    if reads_evidence and not job.nodes and request.inventory:
+        notes.append(f"Slurm has not kept where job {job.id} ran, so all hosts are visited: see triage_nodelist")
+        return []
+    if nodes := job.nodes_with_evidence if reads_evidence else job.nodes:
+        return nodes
+    raise InputError(
+        f"triage_job_id {job.id} names no hosts: it was requeued, and Slurm has not kept where it ran."
+        " Give those nodes in triage_nodelist"
+    )
 
 
 def _why_no_hosts(request: Request, full_list: list[str]) -> str:

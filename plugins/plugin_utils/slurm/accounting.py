@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from . import client
+from .model import Record
 
 _SEPARATOR = "\x1f"
 # SubmitLine comes last because it may hold line breaks.
@@ -22,6 +23,7 @@ _COLUMNS = {
     "JobName": "JobName",
     "WorkDir": "WorkDir",
     "FailedNode": "FailedNode",
+    "Timelimit": "TimeLimit",
     "Restarts": "Restarts",
     "StdOut": "StdOut",
     "StdErr": "StdErr",
@@ -30,28 +32,55 @@ _COLUMNS = {
 # A requeued job is submitted again as its run ends. After a longer gap, another job has reused the id.
 _LONGEST_REQUEUE = 24 * 3600
 
+ByRawId = dict[str, list[Record]]  # oldest first
 
-def read_runs(job_id: str, timeout: float) -> list[list[dict[str, str]]]:
-    """For each array task or component, its runs, oldest first."""
+
+def read_runs(job_id: str, timeout: float) -> ByRawId:
+    """The runs of each array task or component."""
+    runs: ByRawId = {}
+    for record in _query(job_id, timeout, "--allocations"):
+        if "." not in record["JobId"]:
+            before = runs.setdefault(record["JobId"], [])
+            if before and _is_another_job(record, before[-1]):
+                before.clear()
+            before.append(record)
+    return runs
+
+
+def read_steps(job_id: str, timeout: float) -> ByRawId:
+    """The steps of all runs. `Step` is a number, or a name such as batch."""
+    steps: ByRawId = {}
+    for record in _query(job_id, timeout):
+        raw_id, _, step = record["JobId"].partition(".")
+        if step:
+            # Each component of a heterogeneous step has a number such as 0+1.
+            steps.setdefault(raw_id, []).append(record | {"Step": step.partition("+")[0]})
+    return steps
+
+
+def _query(job_id: str, timeout: float, *more: str) -> list[Record]:
     # sacct refuses the whole query for one column that its release lacks.
     offered = client.run(["sacct", "--helpformat"], timeout).lower().split()
     columns = [column for column in _COLUMNS if column.lower() in offered]
-    options = ["--allocations", "--duplicates", "--noheader", "--parsable2", f"--delimiter={_SEPARATOR}"]
+    options = [*more, "--duplicates", "--noheader", "--parsable2", f"--delimiter={_SEPARATOR}"]
     options += client.chosen_cluster("--clusters")
     text = client.run(["sacct", *options, f"--jobs={job_id}", f"--format={','.join(columns)}"], timeout)
-    return parse_runs(text, columns)
+    return parse_records(text, columns)
 
 
-def parse_runs(text: str, columns: list[str]) -> list[list[dict[str, str]]]:
+def parse_records(text: str, columns: list[str]) -> list[Record]:
     rows = (line.split(_SEPARATOR) for line in text.split("\n"))
     found = (_record(dict(zip(columns, row, strict=True))) for row in rows if len(row) == len(columns))
-    runs: dict[str, list[dict[str, str]]] = {}
-    for record in sorted((each for each in found if "JobId" in each and "JobState" in each), key=_submitted):
-        before = runs.setdefault(record["JobId"], [])
-        if before and _submitted(record) - (client.epoch(before[-1].get("EndTime")) or 0) > _LONGEST_REQUEUE:
-            before.clear()
-        before.append(record)
-    return list(runs.values())
+    return sorted((each for each in found if "JobId" in each and "JobState" in each), key=submitted)
+
+
+def submitted(record: Record) -> float:
+    return client.epoch(record.get("SubmitTime")) or 0
+
+
+def _is_another_job(record: Record, before: Record) -> bool:
+    ended = client.epoch(before.get("EndTime")) or submitted(before)
+    return submitted(record) - ended > _LONGEST_REQUEUE
 
 
 def _record(row: dict[str, str]) -> dict[str, str]:
@@ -65,7 +94,3 @@ def _record(row: dict[str, str]) -> dict[str, str]:
     if who:
         fields["JobState"], fields["Reason"] = state, f"{state.lower()} {who.replace('by ', 'by uid ')}"
     return fields
-
-
-def _submitted(record: dict[str, str]) -> float:
-    return client.epoch(record.get("SubmitTime")) or 0

@@ -1,30 +1,26 @@
-"""Look a job up: in slurmctld's memory first, then in the accounting database."""
+"""Look a job up: its present run in slurmctld's memory, and its earlier runs and its steps in accounting."""
 
 from __future__ import annotations
 
+import contextlib
 import re
 
 from ...module_utils.quoting import quote
-from . import accounting, client, logpaths, nodes
+from . import accounting, attempts, client, logpaths, nodes
+from .accounting import ByRawId
+from .attempts import ENDING, RUNNING, WAITING
 from .client import NoSlurm, SlurmError
-from .model import Attempt, SlurmJob
+from .model import NODE_FAIL_MARGIN, Record, SlurmJob
 
 __all__ = ["NoSlurm", "SlurmError", "SlurmJob", "lookup"]
 
-# Slurm marks a node down and ends its jobs in one step; this allows for a busy slurmctld.
-NODE_FAIL_MARGIN = 60
-
 _JOB_ID = re.compile(r"[1-9][0-9]{0,9}(?:[_+][0-9]{1,10})?")
-_RUNNING = {"RUNNING", "SUSPENDED", "STOPPED", "CONFIGURING", "RESIZING", "SIGNALING"}
-_WAITING = {"PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT", "EXPEDITING"}
-# These hide how the job ended, and its node list shrinks to the nodes that are still busy.
-_ENDING = {"COMPLETING", "STAGE_OUT"}
-_STATE_BY_REASON = {"NodeDown": "NODE_FAIL", "TimeLimit": "TIMEOUT", "OutOfMemory": "OUT_OF_MEMORY"}
-_STATE_BY_REASON |= dict.fromkeys(("NonZeroExitCode", "RaisedSignal", "JobLaunchFailure"), "FAILED")
-# When one component of a heterogeneous job fails, the others are cancelled.
-_MOST_TELLING = ("NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT", "FAILED", "RUNNING", "CANCELLED")
-
-Record = dict[str, str]
+_PATHS = ("StdOut", "StdErr")
+_HOW_IT_ENDED = ("JobState", "ExitCode", "StartTime", "EndTime", "FailedNode")
+_FIRST_WITH_RESTART_SYMBOL = (25, 11)
+# Steps add only their output files, and a job may have a million.
+_PATIENCE_FOR_STEPS = 5
+_MOST_PAST_OUTAGES = 10
 
 
 def lookup(job_id: str, timeout: float) -> SlurmJob:
@@ -33,6 +29,7 @@ def lookup(job_id: str, timeout: float) -> SlurmJob:
     if not _JOB_ID.fullmatch(job_id):
         raise SlurmError(f"{job_id[:60]!r} is not a Slurm job id such as 81234, 81234_5 or 81234+1")
     live: list[Record] = []
+    notes: list[str] = []
     trouble = None
     try:
         live = _from_controller(job_id, timeout)
@@ -40,12 +37,29 @@ def lookup(job_id: str, timeout: float) -> SlurmJob:
         raise
     except SlurmError as error:
         trouble = error
-    job = _complete(job_id, live, timeout) if live else _from_accounting(job_id, trouble, timeout)
+    if live:
+        _refuse_array(job_id, live)
+        runs = _with_earlier_runs(job_id, live, timeout, notes)
+    else:
+        runs = _from_accounting(job_id, trouble, timeout)
+        _refuse_array(job_id, [each[-1] for each in runs.values()])
+    steps: ByRawId = {}
+    with contextlib.suppress(SlurmError):
+        steps = accounting.read_steps(job_id, min(timeout, _PATIENCE_FOR_STEPS))
+    job = _describe(runs, steps, _fills_in_restarts(live, runs, timeout))
+    job.notes = notes
     if trouble:
         job.notes.append(f"the nodes' states were not read: {trouble}")
-    elif job.nodes:
-        _add_outages(job, timeout)
+    elif job.attempts:
+        _add_outages(job, live[0].get("Partition", "") if live else "", timeout)
+    for attempt in job.attempts:
+        attempt.note_outages({})
     return job
+
+
+def lost_nodes(job: SlurmJob) -> list[str]:
+    """The nodes whose loss ended the newest attempt."""
+    return job.attempts[-1].failed_nodes if job.attempts else []
 
 
 def _from_controller(job_id: str, timeout: float) -> list[Record]:
@@ -59,115 +73,137 @@ def _from_controller(job_id: str, timeout: float) -> list[Record]:
     if not found:
         raise SlurmError(f"scontrol printed no job record: {text.strip()[:80]!r}")
     for record in found:
-        if record["JobState"] in _ENDING and "Nodes" in record:
+        if record["JobState"] in ENDING and "Nodes" in record:
             record["NodeList"] = record["Nodes"]
     return found
 
 
-def _from_accounting(job_id: str, trouble: SlurmError | None, timeout: float) -> SlurmJob:
+def _from_accounting(job_id: str, trouble: SlurmError | None, timeout: float) -> ByRawId:
     try:
         runs = accounting.read_runs(job_id, timeout)
     except SlurmError as error:
         raise SlurmError(f"cannot look up job {job_id}: {trouble or 'slurmctld does not know it'}; {error}") from None
     if not runs:
         raise SlurmError(f"cannot look up job {job_id}: {trouble}" if trouble else f"Slurm knows no job {job_id}")
-    return _join(job_id, runs)
+    return runs
 
 
-def _complete(job_id: str, live: list[Record], timeout: float) -> SlurmJob:
-    """slurmctld keeps only a job's present run, so the rest comes from accounting when it matters."""
-    job = _join(job_id, [[record] for record in live])
-    if job.state not in _ENDING and not job.restarts:
-        return job
+def _refuse_array(job_id: str, records: list[Record]) -> None:
+    if len(records) > 1 and "HetJobId" not in records[0]:
+        not_failed = {"COMPLETED", *RUNNING, *WAITING}
+        example = next((record for record in records if record["JobState"] not in not_failed), records[0])
+        shown = f"{_shown_id(example)} ({attempts.state_of(example)})"
+        raise SlurmError(f"job {job_id} is an array: name one task, such as {shown}")
+
+
+def _with_earlier_runs(job_id: str, live: list[Record], timeout: float, notes: list[str]) -> ByRawId:
+    """slurmctld keeps only a job's present run."""
+    requeued = any(attempts.restarts_of([record]) for record in live)
+    if not requeued and not any(attempts.state_of(record) in ENDING for record in live):
+        return {record["JobId"]: [record] for record in live}
+    stored: ByRawId = {}
     try:
-        history = {runs[0]["JobId"]: runs for runs in accounting.read_runs(job_id, timeout)}
+        stored = accounting.read_runs(job_id, timeout)
     except SlurmError as error:
-        lacking = "was requeued, and its earlier runs" if job.restarts else "is still completing, and its final state"
-        job.notes.append(f"job {job.id} {lacking} could not be read: {error}")
-        return job
-    return _join(job_id, [_with_history(record, history.get(record["JobId"], [])) for record in live])
+        lacking = "was requeued, and its earlier runs" if requeued else "is still completing, and its final state"
+        notes.append(f"job {job_id} {lacking} could not be read: {error}")
+    if requeued:
+        live = [record | _paths_as_given(record, timeout) for record in live]
+    return {record["JobId"]: _with_history(record, stored.get(record["JobId"], [])) for record in live}
+
+
+def _paths_as_given(live: Record, timeout: float) -> Record:
+    """scontrol fills in %r and %N for the present run, and so hides the other runs' files. squeue does not."""
+    wanted = ",".join(f"{column}:4096\x1f" for column in ("JobID", *_PATHS))
+    query = ["--all", "--noheader", "--states=all", f"--jobs={_shown_id(live)}", f"--Format={wanted}"]
+    with contextlib.suppress(SlurmError):
+        for line in client.run(["squeue", *query], timeout).split("\n"):
+            raw_id, *paths = line.split("\x1f")
+            if raw_id.strip() == live["JobId"]:
+                return client.present(dict(zip(_PATHS, paths, strict=False)))
+    return {}
 
 
 def _with_history(live: Record, stored: list[Record]) -> list[Record]:
-    kept = {key: live[key] for key in ("StdOut", "StdErr", "BatchFlag", "Restarts") if key in live}
-    present = [run for run in stored if run.get("SubmitTime") == live.get("SubmitTime")]
-    earlier = [run | kept for run in stored if run not in present]
-    if live["JobState"] not in _ENDING:
+    kept = {key: live[key] for key in (*_PATHS, "BatchFlag") if key in live}
+    present = [run for run in stored if accounting.submitted(run) >= accounting.submitted(live)]
+    earlier = [kept | run for run in stored if accounting.submitted(run) < accounting.submitted(live)]
+    if live["JobState"] not in ENDING:
         return [*earlier, live]
-    if not present or present[-1]["JobState"] in _WAITING:
+    waiting = {key: value for key, value in live.items() if key != "Reason"} | {"JobState": "PENDING"}
+    if not present or present[-1]["JobState"] in WAITING:
         # Requeued: the nodes that it still holds are those of the run before.
-        return [*earlier, live | {"JobState": "PENDING"}] if earlier else [live]
+        return [*earlier, waiting] if earlier else [live]
     # Accounting lags by some seconds, and until then says that the job is running.
-    ended = live | {"JobState": present[-1]["JobState"]} if "EndTime" in present[-1] else live
+    ending = {key: value for key, value in present[-1].items() if key in _HOW_IT_ENDED}
+    ended = live | ending if "EndTime" in present[-1] else live
     # A requeue is counted at once, but the next run gets its record only when this one has left every node.
-    requeued = (_number(live.get("Restarts")) or 0) > _count_runs(earlier)
-    return [*earlier, ended, live | {"JobState": "PENDING"}] if requeued else [*earlier, ended]
+    restarts = attempts.restarts_of([live])
+    if restarts > attempts.count_runs(earlier):
+        return [*earlier, ended | {"Restarts": str(restarts - 1)}, waiting]
+    return [*earlier, ended]
 
 
-def _join(job_id: str, components: list[list[Record]]) -> SlurmJob:
-    """One job from the runs of each of its components."""
-    components = sorted(components, key=lambda runs: _number(runs[-1].get("HetJobOffset")) or 0)
-    parts = [_describe(runs) for runs in components]
-    if len(parts) == 1:
-        return parts[0]
-    if "HetJobId" not in components[0][-1]:
-        example = next((part for part in parts if part.end and part.state != "COMPLETED"), parts[0])
-        raise SlurmError(f"job {job_id} is an array: name one task, such as {example.id} ({example.state})")
-    rank = {state: place for place, state in enumerate(_MOST_TELLING)}
-    job = min(parts, key=lambda part: rank.get(part.state, len(rank)))
-    job.component_ids = [part.raw_id for part in parts]
-    job.nodes = list(dict.fromkeys(node for part in parts for node in part.nodes))
-    job.start = min((part.start for part in parts if part.start), default=None)
-    job.running = any(part.running for part in parts)
-    job.end = None if job.running else max((part.end for part in parts if part.end), default=None)
+def _fills_in_restarts(live: list[Record], runs: ByRawId, timeout: float) -> bool:
+    """Older releases leave %r in the file's name."""
+
+    def has_symbol(record: Record, *keys: str) -> bool:
+        return any(logpaths.RESTART_SYMBOL.search(record.get(key, "")) for key in keys)
+
+    if not any(has_symbol(run, *_PATHS, "SubmitLine") for each in runs.values() for run in each):
+        return False
+    if live and "StdOut" in live[0]:
+        return not has_symbol(live[0], *_PATHS)
+    with contextlib.suppress(SlurmError):
+        if release := re.search(r"(\d+)\.(\d+)", client.run(["sacct", "--version"], timeout)):
+            return (int(release[1]), int(release[2])) >= _FIRST_WITH_RESTART_SYMBOL
+    return False
+
+
+def _describe(runs_by_id: ByRawId, steps: ByRawId, fills_in_restarts: bool) -> SlurmJob:
+    components = sorted(runs_by_id.values(), key=lambda runs: attempts.whole_number(runs[-1].get("HetJobOffset")) or 0)
     # Only the first component runs the batch script.
-    job.logs, job.logs_guessed = parts[0].logs, parts[0].logs_guessed
-    job.id = job.raw_id = parts[0].raw_id
+    components[1:] = [[run | {"BatchFlag": "0"} for run in runs] for runs in components[1:]]
+    present = [runs[-1] for runs in components]
+    first = present[0]
+    telling = min(present, key=lambda record: attempts.how_little_it_tells(attempts.state_of(record)))
+    job = SlurmJob(
+        id=_shown_id(first) if len(present) == 1 else first["JobId"],
+        raw_id=first["JobId"],
+        state=attempts.state_of(telling),
+        running=any(record["JobState"] in RUNNING for record in present),
+        restarts=attempts.restarts_of(components[0]),
+        reason=telling.get("Reason"),
+        time_limit=attempts.time_limit_of(telling),
+        work_dir=first.get("WorkDir"),
+        name=quote(first.get("JobName", "")) or None,
+        user=first.get("UserId", "").partition("(")[0] or None,
+        uid=first.get("UID") or first.get("UserId", "").partition("(")[2].rstrip(")") or None,
+        component_ids=[record["JobId"] for record in present],
+    )
+    job.attempts = attempts.join_components(
+        [attempts.attempts_of(runs, steps.get(runs[0]["JobId"], []), fills_in_restarts) for runs in components]
+    )
+    if job.attempts:
+        newest = job.attempts[-1]
+        job.nodes, job.start, job.end = list(newest.nodes), newest.start, newest.end
+        job.exit_code, job.signal = newest.exit_code, newest.signal
+        job.requeued = job.state in WAITING
+        job.logs = list(dict.fromkeys(log for attempt in reversed(job.attempts) for log in attempt.logs))
+        job.logs_guessed = newest.logs_guessed
+        job.why_no_log = _why_no_log(job, first)
     return job
 
 
-def _describe(runs: list[Record]) -> SlurmJob:
-    started = [run for run in runs if "NodeList" in run and run["JobState"] not in _WAITING]
-    record = (started or runs)[-1]
-    state = record["JobState"]
-    if state in _ENDING:
-        state = _STATE_BY_REASON.get(record.get("Reason", "").partition(":")[0], state)
-    running = state in _RUNNING
-    over = not running and state not in _WAITING
-    exit_code, _, signal = record.get("ExitCode", "").partition(":")
-    logs, guessed = logpaths.log_globs(record) if started else ([], False)
-    return SlurmJob(
-        id=_shown_id(record),
-        raw_id=record["JobId"],
-        state=state,
-        nodes=client.node_names(record["NodeList"]) if started else [],
-        # A waiting job's start, and a running job's end, are forecasts.
-        start=client.epoch(record.get("StartTime")) if started else None,
-        end=client.epoch(record.get("EndTime")) if over else None,
-        running=running,
-        logs=logs,
-        logs_guessed=guessed,
-        work_dir=record.get("WorkDir"),
-        name=quote(record.get("JobName", "")) or None,
-        user=record.get("UserId", "").partition("(")[0] or None,
-        uid=record.get("UID") or record.get("UserId", "").partition("(")[2].rstrip(")") or None,
-        reason=record.get("Reason"),
-        restarts=max(_number(runs[-1].get("Restarts")) or 0, _count_runs(runs[:-1])),
-        requeued=record is not runs[-1] and runs[-1]["JobState"] in _WAITING,
-        exit_code=_number(exit_code) if over else None,
-        signal=(_number(signal) or None) if over else None,
-        failed_node=record.get("FailedNode"),
-        component_ids=[record["JobId"]],
-        earlier=[
-            Attempt(run["JobState"], run["NodeList"], *(client.epoch(run.get(key)) for key in ("StartTime", "EndTime")))
-            for run in started[:-1]
-        ],
-    )
-
-
-def _count_runs(runs: list[Record]) -> int:
-    """A job that is resized gets a new record without a restart."""
-    return sum(run["JobState"] != "RESIZING" for run in runs)
+def _why_no_log(job: SlurmJob, record: Record) -> str | None:
+    if logpaths.is_forgotten(record):
+        return (
+            f"Slurm has forgotten where job {job.id} wrote its log, so only the usual names were tried"
+            f" in {quote(job.work_dir or 'its folder')}: name any other in triage_logs"
+        )
+    if not job.logs:
+        return f"Slurm knows of no log file of job {job.id}: if its output was kept, name the file in triage_logs"
+    return None
 
 
 def _shown_id(record: Record) -> str:
@@ -178,31 +214,20 @@ def _shown_id(record: Record) -> str:
     return record["JobId"]
 
 
-def _number(text: str | None) -> int | None:
-    return int(text) if text and re.fullmatch("[0-9]{1,10}", text) else None
-
-
-def _add_outages(job: SlurmJob, timeout: float) -> None:
+def _add_outages(job: SlurmJob, partitions: str, timeout: float) -> None:
     try:
         cluster = nodes.read_nodes(timeout)
-        job.outages = {name: outage for name in job.nodes if name in cluster and (outage := cluster[name].outage)}
-        if job.state == "NODE_FAIL" and job.end and not lost_nodes(job):
-            # The node is back in service, and before 23.02 Slurm does not say which it was.
-            past = nodes.read_past_outages(job.end, NODE_FAIL_MARGIN, timeout)
-            job.outages |= {name: past[name] for name in job.nodes if name in past}
+        own = dict.fromkeys(name for attempt in job.attempts for name in attempt.nodes)
+        # An attempt without a record may have run on any node of the job's partitions.
+        nearby = [name for name, node in cluster.items() if set(partitions.split(",")).intersection(node.partitions)]
+        outages = {name: outage for name in [*own, *nearby] if name in cluster and (outage := cluster[name].outage)}
+        job.outages = {name: outage for name, outage in outages.items() if name in own}
+        for attempt in job.attempts:
+            attempt.note_outages(outages)
+        unexplained = [each for each in job.attempts if each.state == "NODE_FAIL" and not each.failed_nodes]
+        for attempt in unexplained[-_MOST_PAST_OUTAGES:]:
+            if attempt.end:
+                # The node is back in service, and before 23.02 Slurm does not say which it was.
+                attempt.note_outages(nodes.read_past_outages(attempt.end, NODE_FAIL_MARGIN, timeout))
     except SlurmError as error:
         job.notes.append(f"the nodes' states were not all read: {error}")
-
-
-def lost_nodes(job: SlurmJob) -> list[str]:
-    """The nodes whose loss ended a NODE_FAIL job, as far as Slurm tells."""
-    went_down = [
-        name
-        for name, outage in job.outages.items()
-        if "DOWN" in re.findall("[A-Z_]+", outage.state)
-        and outage.time
-        and job.end
-        and abs(outage.time - job.end) <= NODE_FAIL_MARGIN
-    ]
-    named = [job.failed_node] if job.failed_node else []
-    return list(dict.fromkeys(named + went_down)) or (job.nodes if len(job.nodes) == 1 else [])

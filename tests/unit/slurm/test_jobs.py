@@ -4,9 +4,16 @@ import dataclasses
 import json
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm import accounting, client, jobs, logpaths, nodes
+from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm import (
+    accounting,
+    client,
+    jobs,
+    logpaths,
+    nodes,
+    srun_line,
+)
 from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.findings import job_faults
-from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import Attempt, Outage, SlurmJob
+from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import Outage, SlurmJob
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -37,11 +44,17 @@ COLUMNS = ["JobID", "JobIDRaw", "State", "Submit", "Start", "End", "NodeList", "
 FORGOTTEN = client.SlurmError("scontrol: slurm_load_jobs error: Invalid job id specified")
 
 
-def look(job, rows=(), node_list=OLD_NODES):
+def look(job, rows=(), node_list=OLD_NODES, columns=COLUMNS, queue="", release="25.11.2"):
     def run(argv, _timeout):
         stored = "".join(row.replace("|", "\x1f") + "\n" for row in rows)
-        sacct = " ".join(COLUMNS) if "--helpformat" in argv else stored
-        answer = job if "job" in argv else node_list if "node" in argv else sacct
+        answers = {
+            "job": job,
+            "node": node_list,
+            "squeue": queue.replace("|", "   \x1f"),
+            "--helpformat": " ".join(columns),
+            "--version": f"slurm {release}",
+        }
+        answer = next((answer for word, answer in answers.items() if word in argv), stored)
         if isinstance(answer, Exception):
             raise answer
         return answer
@@ -53,6 +66,10 @@ def look(job, rows=(), node_list=OLD_NODES):
 
 def summary(job):
     return [(fault.host, fault.cause) for fault in job_faults(job)]
+
+
+def story(job):
+    return [(attempt.number, attempt.state, attempt.nodes, attempt.failed_nodes) for attempt in job.attempts]
 
 
 def test_a_newer_release_names_the_failed_node():
@@ -84,13 +101,15 @@ def test_a_reused_id_is_not_a_requeue():
         ],
     )
     assert (job.state, job.reason, job.restarts) == ("CANCELLED", "cancelled by uid 1001", 1)
-    assert (job.earlier, job.logs) == ([Attempt("PREEMPTED", "gpu01", 900010, 900020)], ["/logs/81234.log"])
+    assert story(job) == [(0, "PREEMPTED", ["gpu01"], []), (1, "CANCELLED", ["gpu02"], [])]
+    assert (job.attempts[1].logs, job.nodes_with_evidence) == (["/logs/81234.log"], ["gpu02"])
 
 
 def test_an_expedited_requeue_is_waiting():
     live = "JobId=81234 JobName=a\n   JobState=EXPEDITING Restarts=1 SubmitTime=30 NodeList=(null)\n"
     job = look(live, ["81234|81234|NODE_FAIL|1|10|20|gpu01|/run|"], "NodeName=gpu01\n   State=IDLE\n")
-    assert (job.state, job.nodes, job.requeued) == ("NODE_FAIL", ["gpu01"], True)
+    assert (job.state, job.nodes, job.requeued) == ("EXPEDITING", ["gpu01"], True)
+    assert story(job) == [(0, "NODE_FAIL", ["gpu01"], ["gpu01"])]
 
 
 def test_one_failed_component_speaks_for_a_heterogeneous_job():
@@ -195,9 +214,113 @@ def test_damaged_output_gives_a_job_or_one_line(job, row, node_list):
     except client.SlurmError as error:
         assert "\n" not in str(error)
     else:
-        assert {fault.host for fault in job_faults(found)} <= {None, found.failed_node, *found.nodes}
+        assert {fault.host for fault in job_faults(found)} <= {None, *jobs.lost_nodes(found), *found.outages}
 
 
 def test_a_submit_line_of_several_lines_is_one_record():
-    runs = accounting.parse_runs("7\x1fFAILED\x1fsbatch --wrap=a\nb\n", ["JobIDRaw", "State", "SubmitLine"])
-    assert runs == [[{"JobId": "7", "JobState": "FAILED", "SubmitLine": "sbatch --wrap=a"}]]
+    runs = accounting.parse_records("7\x1fFAILED\x1fsbatch --wrap=a\nb\n", ["JobIDRaw", "State", "SubmitLine"])
+    assert runs == [{"JobId": "7", "JobState": "FAILED", "SubmitLine": "sbatch --wrap=a"}]
+
+
+# As 25.11 prints it: scontrol fills in the next attempt's restart count, and no batch host.
+WAITING_AGAIN = """JobId=81234 JobName=train
+   JobState=PENDING Reason=BeginTime Restarts=2 BatchFlag=1 TimeLimit=1-02:00:00 SubmitTime=1600000010
+   Partition=gpu ReqNodeList=(null) NodeList= NumNodes=2-2
+   WorkDir=/run
+   StdOut=/run/02-(null).out
+"""
+TWO_FAILURES = [
+    "81234|81234|REQUEUED|1599990000|1599990010|1599990020|gpu[01-02]|/run|%2r-%N.out",
+    "81234.batch|81234.batch|CANCELLED|1599990010|1599990010|1599990020|gpu02||",
+    "81234|81234|NODE_FAIL|1599990021|1599990030|1600000000|gpu[03-04]|/run|%2r-%N.out",
+    "81234.0|81234.0|CANCELLED|1599990031|1599990031|1600000000|gpu[03-04]||/run/sub/%N-%t.out",
+]
+
+
+@pytest.mark.parametrize("live", [WAITING_AGAIN, FORGOTTEN])
+def test_each_attempt_has_its_own_files(live):
+    job = look(live, TWO_FAILURES)
+    assert story(job) == [(0, "REQUEUED", ["gpu01", "gpu02"], []), (1, "NODE_FAIL", ["gpu03", "gpu04"], ["gpu03"])]
+    newest = ["/run/01-*.out", "/run/sub/gpu0*-[0-9]*.out"]
+    assert [attempt.logs for attempt in job.attempts] == [["/run/00-gpu02.out"], newest]
+    assert job.logs == [*newest, "/run/00-gpu02.out"]
+    assert job.nodes_with_evidence == ["gpu03", "gpu04", "gpu01", "gpu02"]
+    assert SlurmJob.from_dict(json.loads(json.dumps(dataclasses.asdict(job)))) == job
+
+
+def test_an_older_release_leaves_the_restart_symbol_in_the_name():
+    assert look(FORGOTTEN, TWO_FAILURES, release="25.05.3").attempts[0].logs == ["/run/*-gpu02.out"]
+
+
+@pytest.mark.parametrize(
+    ("asked_for", "expected"),
+    [
+        ("(null)", (1, "UNKNOWN", [], [])),
+        ("gpu[03-04]", (1, "NODE_FAIL", ["gpu03", "gpu04"], ["gpu03"])),
+        ("gpu[01-04]", (1, "UNKNOWN", [], [])),
+    ],
+)
+def test_without_accounting_a_node_has_failed_the_job_only_if_it_was_surely_in_it(asked_for, expected):
+    live = WAITING_AGAIN.replace("ReqNodeList=(null)", f"ReqNodeList={asked_for}")
+    in_partition = OLD_NODES.replace("ThreadsPerCore=1", "Partitions=gpu")
+    job = look(live, node_list=in_partition, queue="81234|/run/%2r-%N.out||")
+    first, second = job.attempts
+    assert (job.state, job.requeued, job.time_limit, story(job)[1]) == ("PENDING", True, 26 * 3600, expected)
+    assert (first.state, first.recorded, first.end, first.went_down) == ("UNKNOWN", False, None, {})
+    assert (second.end, list(second.went_down)) == (1600000010, ["gpu03"])
+    assert (first.logs, second.logs) == (["/run/00-*.out"], ["/run/01-*.out"])
+
+
+def test_attempts_keep_their_numbers_when_accounting_lacks_one():
+    columns = ["JobID", "JobIDRaw", "State", "Submit", "Start", "End", "NodeList", "Restarts"]
+    job = look(WAITING_AGAIN, ["81234|81234|PREEMPTED|1599990000|1599990010|1599990020|gpu01|0"], columns=columns)
+    assert story(job) == [(0, "PREEMPTED", ["gpu01"], []), (1, "UNKNOWN", [], [])]
+
+
+def test_a_job_that_shrank_made_one_attempt():
+    job = look(FORGOTTEN, ["81234|81234|RESIZING|1|2|5|n[1-3]|/run|", "81234|81234|FAILED|5|5|9|n[1-2]|/run|"])
+    assert (story(job), job.start, job.end, job.restarts) == ([(0, "FAILED", ["n1", "n2", "n3"], [])], 2, 9, 0)
+
+
+def test_a_job_that_was_cancelled_while_it_waited_again_keeps_its_failure():
+    job = look(
+        FORGOTTEN, ["81234|81234|NODE_FAIL|1|2|5|n1|/run|", "81234|81234|CANCELLED by 7|5|None|9|None assigned||"]
+    )
+    assert (job.state, job.requeued, story(job)) == ("CANCELLED", False, [(0, "NODE_FAIL", ["n1"], ["n1"])])
+
+
+def test_a_job_stored_by_release_1_1():
+    stored = {
+        **{"id": "7", "raw_id": "7", "state": "NODE_FAIL", "nodes": ["a", "b"], "start": 100, "end": 200},
+        **{"running": False, "logs": ["/l"], "logs_guessed": False, "work_dir": "/w", "name": "n", "user": "u"},
+        **{"reason": None, "restarts": 2, "requeued": True, "exit_code": 0, "signal": None, "failed_node": None},
+        "component_ids": ["7"],
+        "earlier": [{"state": "PREEMPTED", "nodelist": "c[1-2]", "start": 10, "end": 20}],
+        "outages": {"b": {"state": "DOWN", "reason": "Not responding", "time": 200}},
+        "notes": [],
+    }
+    job = SlurmJob.from_dict(stored)
+    assert (job.state, job.attempts[1].logs) == ("PENDING", ["/l"])
+    assert story(job) == [(0, "PREEMPTED", ["c1", "c2"], []), (1, "NODE_FAIL", ["a", "b"], ["b"])]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("srun -N 2 -l --exact -o x-%t.out --error e python t.py -o model", {"o": "x-%t.out", "e": "e"}),
+        ("/usr/bin/srun -luox --mpi pmix -K1 --chdir=/d a.out", {"o": "x", "D": "/d"}),
+        ("srun --no-container-mount-home --container-writable tool -o model", {}),
+        ("srun -n1 : -n2 --out=x -- tool -e 3", {"o": "x"}),
+        ("srun --overlap -K tool -o model", {}),
+    ],
+)
+def test_the_options_of_srun_end_where_its_program_begins(line, expected):
+    assert srun_line.options(line) == expected
+
+
+@given(damaged("srun -N 2 -l --output=x-%t.out -e %N.err python t.py -o model"))
+def test_any_srun_line_gives_absolute_globs(line):
+    globs, _ = logpaths.log_globs(
+        {"JobId": "7", "WorkDir": "/w", "BatchFlag": "0"}, [{"Step": "0", "SubmitLine": line}]
+    )
+    assert all(path.startswith("/") for path in globs)
