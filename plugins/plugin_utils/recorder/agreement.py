@@ -21,12 +21,12 @@ _GroupKey = tuple[str, int, int]  # the name, the first member and the size: spl
 _Pairs = list[tuple[Call, Call]]  # two ranks' calls of the same collectives
 
 
-class Account:
+class GroupHistory:
     """What some dumps say of their job's groups."""
 
     def __init__(self, dumps: Iterable[Dump] = ()) -> None:
         self.inconsistent = False  # the dumps contradict one another
-        self._witnesses: dict[_GroupKey, list[Call]] = {}  # one member's timed calls
+        self._sample_calls: dict[_GroupKey, list[Call]] = {}  # one member's timed calls
         self._members: dict[str, set[int]] = defaultdict(set)
         self._progress: dict[_GroupKey, tuple[int, int]] = {}  # the newest collective finished, and called, by any
         for dump in dumps:
@@ -35,10 +35,10 @@ class Account:
     def add(self, dump: Dump) -> None:
         self.inconsistent = self.inconsistent or self._contradicts(dump)
         for key, track in _groups(dump):
-            if key not in self._witnesses:
+            if key not in self._sample_calls:
                 self._members[key[0]].update(track.members)
-            if not self._witnesses.get(key):
-                self._witnesses[key] = _timed_calls(dump, track)
+            if not self._sample_calls.get(key):
+                self._sample_calls[key] = _timed_calls(dump, track)
             if track.enqueued is not None:
                 finished = track.pending[0].sequence - 1 if track.pending else track.enqueued
                 known = self._progress.get(key, (0, 0))
@@ -50,7 +50,7 @@ class Account:
 
     def admits(self, dumps: list[Dump]) -> bool:
         """Whether the dumps may be of the same job, stopped at the same point."""
-        theirs = Account(dumps)._progress
+        theirs = GroupHistory(dumps)._progress
         return not any(map(self._contradicts, dumps)) and all(
             finished <= self._progress[key][1] + 1 and self._progress[key][0] <= called + 1
             for key, (finished, called) in theirs.items()
@@ -60,7 +60,7 @@ class Account:
     def has_other_pace(self, dumps: list[Dump]) -> bool:
         """A sign of another run, but no proof: a rank may have run ahead of its GPU."""
         compared = (
-            _pair(self._witnesses.get(key, []), _timed_calls(dump, track))
+            _pair(self._sample_calls.get(key, []), _timed_calls(dump, track))
             for dump in dumps
             for key, track in _groups(dump)
         )
@@ -69,8 +69,8 @@ class Account:
 
     def _contradicts(self, dump: Dump) -> bool:
         return any(
-            not _could_have_met(_pair(self._witnesses[key], _timed_calls(dump, track)))
-            if key in self._witnesses
+            not _could_have_met(_pair(self._sample_calls[key], _timed_calls(dump, track)))
+            if key in self._sample_calls
             else not self._members[key[0]].isdisjoint(track.members)
             for key, track in _groups(dump)
         )

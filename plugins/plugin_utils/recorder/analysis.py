@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from . import model
-from .agreement import Account
+from .agreement import GroupHistory
 from .calls import Call
 from .dump import Dump
 from .hosts import Hosts
@@ -79,7 +79,7 @@ def _diagnose(run: Run, job: Job, hosts: Hosts) -> Epoch:
     if run.disputed:
         epoch.summary = f"the dumps are of more than one job: several hosts ran rank {fold_ranks(run.disputed)} at once"
         return epoch
-    if run.quorum is None and Account(run.dumps).inconsistent:
+    if run.quorum is None and GroupHistory(run.dumps).inconsistent:
         epoch.summary = "the dumps are of more than one job: they disagree on a group's members or on when it met"
         return epoch
     graph, roots = find_roots(job, hosts)

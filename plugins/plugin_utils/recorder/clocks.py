@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from statistics import median
 
-from .agreement import Account
+from .agreement import GroupHistory
 from .identity import RankDump
 from .run import Run
 
@@ -22,7 +22,7 @@ class _Part:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.start, self.end = run.start, run.end
-        self.account, self.backend = Account(run.dumps), run.dumps[0].backend
+        self.history, self.backend = GroupHistory(run.dumps), run.dumps[0].backend
         # A dump of unfinished calls begins only when its rank began to wait.
         self.reach = max([CLOCK_SKEW, *(dump.timeout for dump in run.dumps if dump.only_unfinished)])
         self.hosts = {one.file.host or one.dump.host for one in run.ranks.values()} - {None}
@@ -38,12 +38,12 @@ class _Part:
 
     def admits(self, other: _Part) -> bool:
         fits = self.backend == other.backend and self.run.ranks.keys().isdisjoint(other.run.ranks)
-        return fits and self.account.admits(other.run.dumps)
+        return fits and self.history.admits(other.run.dumps)
 
     def take_in(self, other: _Part, ahead: float = 0) -> None:
         for one in other.run.ranks.values():
             self.run.add(_set_back(one, ahead) if ahead else one)
-            self.account.add(one.dump)
+            self.history.add(one.dump)
         self.run.disputed |= other.run.disputed
         self.run.replaced |= other.run.replaced
         self.start, self.end = min(self.start, other.start - ahead), max(self.end, other.end - ahead)
@@ -78,7 +78,7 @@ def _join_across_clocks(large: _Part, small: _Part) -> bool:
     if measured:
         in_reach = large.is_near(small, (small.clock_offset or 0) - (large.clock_offset or 0))
     else:
-        in_reach = large.distance(small) <= MAX_CLOCK_ERROR and not large.account.has_other_pace(small.run.dumps)
+        in_reach = large.distance(small) <= MAX_CLOCK_ERROR and not large.history.has_other_pace(small.run.dumps)
     # A host has one clock, and jobs that were told apart at one time stay apart.
     if not in_reach or large.is_near(small) or large.hosts & small.hosts or not large.admits(small):
         return False

@@ -180,7 +180,7 @@ def _hides_transfers(entry: Entry) -> bool:
 
 
 def _read_status(dump: Dump, status: Mapping[str, Any], names: dict[str, str]) -> None:
-    """Takes the progress of groups that have no entry from pg_status, which has the rank's own ids for keys."""
+    """Takes the progress that entries do not show from pg_status, which has the rank's own ids for keys."""
     # Ids are given in order of creation, and so are the names that are numbers.
     if len(status) == len(dump.tracks) and all(name.isdecimal() for name in dump.tracks):
         in_order = dict(zip(sorted(status, key=int), sorted(dump.tracks, key=int), strict=True))
@@ -188,10 +188,13 @@ def _read_status(dump: Dump, status: Mapping[str, Any], names: dict[str, str]) -
             names = in_order
     with_entries = {name for name, track in dump.tracks.items() if track.enqueued or track.uses_transfers}
     for local_id, counts in status.items():
-        enqueued = int(counts["last_enqueued_collective"])
-        dump.busy |= enqueued > int(counts["last_completed_collective"])
-        if local_id in names and names[local_id] not in with_entries:
-            dump.tracks[names[local_id]].enqueued = max(enqueued, 0)
+        enqueued, completed = int(counts["last_enqueued_collective"]), int(counts["last_completed_collective"])
+        dump.busy |= enqueued > completed
+        if local_id in names:
+            track = dump.tracks[names[local_id]]
+            track.completed = max(completed, 0)
+            if names[local_id] not in with_entries:
+                track.enqueued = max(enqueued, 0)
 
 
 def _lacks_unfinished_work(

@@ -106,16 +106,16 @@ class Job:
         progress = {rank: track.enqueued for rank, track in group.tracks.items() if track.enqueued is not None}
         if not progress:
             return
-        laggard = min(progress, key=progress.__getitem__)
+        slowest = min(progress, key=progress.__getitem__)
         proven = 0
         for rank, track in group.tracks.items():
-            ahead = [call for call in track.finished if call.needs_every_member and call.sequence > progress[laggard]]
+            ahead = [call for call in track.finished if call.needs_every_member and call.sequence > progress[slowest]]
             if not ahead:
                 continue
-            dump, behind = self.dumps[rank].dump, self.dumps[laggard]
+            dump, behind = self.dumps[rank].dump, self.dumps[slowest]
             was_last_call = ahead[0].position == dump.entries - 1
             still_there = behind.dump.final or behind.written >= ahead[0].created
-            few = ahead[-1].sequence - progress[laggard] <= _MAX_FAILED_CALLS
+            few = ahead[-1].sequence - progress[slowest] <= _MAX_FAILED_CALLS
             if still_there and few and (was_last_call or not dump.exact_state):
                 kept = track.finished.index(ahead[0])
                 track.pending[:0] = [call._replace(finished=False) for call in track.finished[kept:]]

@@ -20,6 +20,7 @@ class Kind(enum.Enum):
     """Strongest first. Those from SEVERAL_MISSING on blame nobody."""
 
     MISMATCH = enum.auto()
+    STOPPED_COMPLETING = enum.auto()
     NEVER_CALLED = enum.auto()
     NEVER_STARTED = enum.auto()
     NO_DUMP = enum.auto()
@@ -27,6 +28,7 @@ class Kind(enum.Enum):
     STUCK = enum.auto()
     SEVERAL_MISSING = enum.auto()
     MOST_MISSING = enum.auto()
+    MISSING_OR_IDLE = enum.auto()
     REPLACED = enum.auto()
     MOST_NEVER_CALLED = enum.auto()
     UNRECORDED = enum.auto()
@@ -44,6 +46,7 @@ class Kind(enum.Enum):
 
 _OUTCOMES = {
     Kind.MISMATCH: model.MISMATCH,
+    Kind.STOPPED_COMPLETING: model.NEVER_ARRIVED,
     Kind.NEVER_CALLED: model.NEVER_ARRIVED,
     Kind.NEVER_STARTED: model.NEVER_ARRIVED,
     Kind.NO_DUMP: model.NO_DUMP,
@@ -85,7 +88,9 @@ def find_roots(job: Job, hosts: Hosts) -> tuple[WaitGraph, list[Root]]:
 def _roots(graph: WaitGraph, hosts: Hosts) -> list[Root]:
     roots = _mismatches(graph)
     mismatched = {r for root in roots for w in root.waits if w.mismatch for r in (*w.mismatch.odd, *w.mismatch.usual)}
-    roots += _never_called(graph, graph.idle - mismatched)
+    if stopped := _waits_for(graph, graph.stopped - mismatched):
+        roots.append(Root(Kind.STOPPED_COMPLETING, [w for waits in stopped.values() for w in waits], set(stopped)))
+    roots += _never_called(graph, graph.idle - graph.stopped - mismatched)
     unstarted = [wait for wait in graph.waits if wait.unstarted and not wait.mismatch]
     roots += [Root(Kind.NEVER_STARTED, [wait], wait.unstarted) for wait in unstarted]
 
@@ -109,7 +114,7 @@ def _roots(graph: WaitGraph, hosts: Hosts) -> list[Root]:
 
 def _doubt_short_buffers(job: Job, roots: list[Root]) -> None:
     """A rank whose oldest unfinished call is lost seems to be held up by a later one."""
-    explained = any(root.kind in (Kind.MISMATCH, Kind.NEVER_CALLED) for root in roots)
+    explained = any(root.kind in (Kind.MISMATCH, Kind.STOPPED_COMPLETING, Kind.NEVER_CALLED) for root in roots)
     for root in roots:
         if root.kind in (Kind.CYCLE, Kind.STUCK):
             dumps = [job.dumps[rank].dump for rank in root.ranks]
@@ -150,12 +155,18 @@ def _mismatches(graph: WaitGraph) -> list[Root]:
     return sorted(roots, key=lambda root: not root.blames)
 
 
-def _never_called(graph: WaitGraph, idle: set[int]) -> list[Root]:
-    """Ranks that others wait for, and that wait for nobody."""
+def _waits_for(graph: WaitGraph, ranks: set[int]) -> dict[int, list[Wait]]:
+    """Those of the ranks that some call lacks, each with those calls."""
     awaited = defaultdict(list)
     for wait in graph.waits:
-        for rank in wait.absent & idle:
+        for rank in wait.absent & ranks:
             awaited[rank].append(wait)
+    return awaited
+
+
+def _never_called(graph: WaitGraph, idle: set[int]) -> list[Root]:
+    """Ranks that others wait for, and that wait for nobody."""
+    awaited = _waits_for(graph, idle)
     if not awaited:
         return []
     job = graph.job
@@ -221,8 +232,8 @@ def _cycle_culprits(graph: WaitGraph, cycle: list[Wait]) -> set[int]:
     inside = set(cycle)
     awaited = {rank for wait in cycle for rank in wait.absent | wait.queued if graph.wait_of.get(rank) in inside}
     largest = max(cycle, key=lambda wait: len(wait.calls))
-    strays = awaited - largest.calls.keys()
-    return strays if strays and 2 * len(largest.calls) > len(_ranks_in(cycle)) else awaited
+    elsewhere = awaited - largest.calls.keys()
+    return elsewhere if elsewhere and 2 * len(largest.calls) > len(_ranks_in(cycle)) else awaited
 
 
 def _missing(graph: WaitGraph, hosts: Hosts, ends: list[Wait], sure: list[Root]) -> list[Root]:
@@ -261,7 +272,18 @@ def _missing(graph: WaitGraph, hosts: Hosts, ends: list[Wait], sure: list[Root])
         return [Root(Kind.REPLACED, ends, ranks)]
     if len(job.missing - ranks) > len(job.dumps):
         return [Root(Kind.MOST_MISSING, ends, ranks)]
-    return [Root(Kind.NO_DUMP if places == 1 or lost else Kind.SEVERAL_MISSING, ends, ranks)]
+    if places != 1 and not lost:
+        return [Root(Kind.SEVERAL_MISSING, ends, ranks)]
+    if not sure and (idle := _idle_partners(graph, ranks)):
+        return [Root(Kind.MISSING_OR_IDLE, ends, ranks | idle)]
+    return [Root(Kind.NO_DUMP, ends, ranks)]
+
+
+def _idle_partners(graph: WaitGraph, missing: set[int]) -> set[int]:
+    """Ranks that wait for nobody, and that a rank without a dump could be waiting for with no other dump showing it."""
+    groups = {group for rank in missing for group in graph.job.groups_of[rank]}
+    hidden = [group for group in groups if _carries_transfers(group) or graph.held.keys().isdisjoint(group.members)]
+    return {rank for group in hidden for rank in graph.idle.intersection(group.members)}
 
 
 def _comes_before(job: Job, first: Wait, second: Wait) -> bool:

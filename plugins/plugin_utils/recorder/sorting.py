@@ -114,7 +114,7 @@ def _jobs(dumps: list[RankDump], quorum: int | None, attempt: int | None) -> lis
         # The likeliest job is that of a prefix named alike but for its numbers, then that of the nearest name.
         pattern = re.sub(r"\d+", "#", name)
         likeliest = [by_pattern[pattern]] if pattern in by_pattern else []
-        job = next((job for job in (*likeliest, *reversed(jobs)) if not _rivals(job, series)), None)
+        job = next((job for job in (*likeliest, *reversed(jobs)) if not _ran_same_rank(job, series)), None)
         by_pattern[pattern] = job or series
         if job is None:
             jobs.append(series)
@@ -125,7 +125,7 @@ def _jobs(dumps: list[RankDump], quorum: int | None, attempt: int | None) -> lis
     return jobs
 
 
-def _rivals(job: Run, series: Run) -> bool:
+def _ran_same_rank(job: Run, series: Run) -> bool:
     return any(
         rank in job.ranks and job.ranks[rank].dump.first_created != one.dump.first_created
         for rank, one in series.ranks.items()

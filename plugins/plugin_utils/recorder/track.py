@@ -21,11 +21,21 @@ class Track:
     finished: list[Call] = field(default_factory=list)  # the newest collectives, oldest first
     pending: list[Call] = field(default_factory=list)  # the oldest unfinished calls, and the newest
     enqueued: int | None = None  # the newest collective's number
+    completed: int = 0  # the number of the call that finished last, by pg_status
     uses_transfers: bool = False
     # Before PyTorch 2.4 a number can mean different calls: transfers take one too, or the group may be several.
     vague: bool = False
     # By (sending, peer). Counted only when the dump reaches back to the start, so that both ends count alike.
     finished_transfers: Counter[tuple[bool, int]] | None = None
+
+    @property
+    def last_finished(self) -> int:
+        """The number of the newest collective that is known to have finished."""
+        if self.finished:
+            return self.finished[-1].sequence
+        if self.uses_transfers:  # pg_status may be counting those.
+            return 0
+        return min(self.completed, self.pending[0].sequence - 1) if self.pending else self.completed
 
     def collective(self, sequence: int) -> Call | None:
         for call in (*self.pending, *self.finished):

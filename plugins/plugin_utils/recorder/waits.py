@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from .calls import Call, Transfer
 from .job import Group, Job
 from .mismatch import Mismatch, compare
+from .stopped import stopped_ranks
 from .track import Track
 
 # In a running job each rank can be at another call. Those after the first few only wait for the first.
@@ -23,7 +24,7 @@ class Wait:
 
     group: Group
     calls: dict[int, Call]  # of the ranks that it holds up
-    absent: set[int] = field(default_factory=set)  # they never made the call
+    absent: set[int] = field(default_factory=set)  # they never made the call, or had stopped completing calls
     queued: set[int] = field(default_factory=set)  # they made it, behind another unfinished call
     unstarted: set[int] = field(default_factory=set)  # they made it, and their GPU did not begin it as others' did
     passed: set[int] = field(default_factory=set)  # they finished it
@@ -41,9 +42,10 @@ class WaitGraph:
     def __init__(self, job: Job, by_newest_call: bool = False) -> None:
         """A rank is taken to be held up by its oldest unfinished call, or else by its newest."""
         self.job = job
+        self.stopped = stopped_ranks(job)  # they count as idle
         self.held: dict[int, tuple[Group, Call]] = {}
         for rank in job.dumps:
-            if rank not in job.outdated and (pending := job.pending(rank)):
+            if rank not in job.outdated and rank not in self.stopped and (pending := job.pending(rank)):
                 self.held[rank] = pending[-1 if by_newest_call else 0]
         self.idle = job.dumps.keys() - self.held.keys() - job.outdated
         self._ends: dict[tuple[Group, int], _Ends] = {}
@@ -125,6 +127,8 @@ class WaitGraph:
                 wait.absent.add(rank)
             elif not any(call.sequence <= sequence and not call.transfers for call in track.pending):
                 wait.passed.add(rank)
+            elif rank in self.stopped:
+                wait.absent.add(rank)
             elif not ((call := track.collective(sequence)) and call.started):
                 wait.queued.add(rank)
         return wait
@@ -168,7 +172,7 @@ class WaitGraph:
         ends = self._open_ends(wait.group, peer, track).get(channel, [])
         if lead > 0:
             wait.passed.add(peer)
-        elif len(ends) <= -lead:
+        elif len(ends) <= -lead or peer in self.stopped:
             wait.absent.add(peer)
         else:
             call, end = ends[-lead]

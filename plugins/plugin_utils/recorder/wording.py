@@ -19,11 +19,14 @@ _MAX_SPANS = 16
 _MAX_HOSTS = 8
 
 _SENTENCES = {
+    Kind.STOPPED_COMPLETING: "{ranks} stopped completing calls that others finished, as after a GPU error, "
+    "and held up {call}",
     Kind.NEVER_CALLED: "{ranks} never arrived at {call}",
     Kind.NEVER_STARTED: "{ranks} enqueued {call}, but the GPU never started it while the other ranks' did",
     Kind.STUCK: "every rank arrived at {call} and none finished it: look at the network between {ranks}",
     Kind.SEVERAL_MISSING: "{call} waits for {ranks}, and without their dumps there is no telling which held it up",
     Kind.MOST_MISSING: "{call} waits for {ranks}, but most dumps are missing, so any rank may be the cause",
+    Kind.MISSING_OR_IDLE: "{call} is held up by one of {ranks}: those with no dump may be waiting for the others",
     Kind.REPLACED: "{call} waits for {ranks}, whose dumps a later run wrote over, unless a clock is wrong",
     Kind.MOST_NEVER_CALLED: "only {ranks} made the call {call}: either it is an extra call, or all the others stalled",
     Kind.UNRECORDED: "{call} is held up by one of {ranks}; Gloo records no send, receive or failure to tell which",

@@ -68,9 +68,17 @@ class Simulation:
         self.programs = [layout.step(rank) * steps for rank in range(layout.size)]
         self.broken = set()  # of (rank, index): calls that the network never lets finish
         self.done = [0] * layout.size
+        self.blind_from = {}  # by rank: the first call that it does not see finish
+        self.never_run = {}  # by rank: calls that it enqueued for a GPU that had failed
 
     def stall(self, rank, index):
         del self.programs[rank][index:]
+
+    def fail_gpu(self, rank, index, unseen, enqueued=0):
+        """The GPU still serves `unseen` calls from `index` on, but its process is told of none of them."""
+        self.blind_from[rank] = index
+        self.never_run[rank] = self.programs[rank][index + unseen :][:enqueued]
+        self.stall(rank, index + unseen)
 
     def change(self, rank, index, **changes):
         self.programs[rank][index] = replace(self.programs[rank][index], **changes)
@@ -109,10 +117,11 @@ class Simulation:
     def dump(self, rank, buffer=2000, only_active=False, start_ns=START_NS):
         mine = ["0", *self.layout.group_of[rank].values()]
         entries, counts, status = [], Counter(), {}
-        for index, op in enumerate(self.programs[rank][: self.done[rank] + 1 + self.run_ahead]):
+        program = self.programs[rank] + self.never_run.get(rank, [])
+        for index, op in enumerate(program[: self.done[rank] + 1 + self.run_ahead]):
             description, members = self.layout.groups[op.group]
             counts[op.group, bool(op.transfers)] += 1
-            finished = index < self.done[rank]
+            finished = index < min(self.done[rank], self.blind_from.get(rank, len(program)))
             names = [
                 f"{verb} {members.index(rank)}{'->' if verb == 'send' else '<-'}{members.index(peer)}"
                 for verb, peer in op.transfers

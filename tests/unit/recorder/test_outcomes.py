@@ -87,6 +87,42 @@ def test_a_gpu_that_never_started_the_call_is_named():
     assert verdict(epoch_of(dumps)) == ("never_arrived", [2])
 
 
+def seen_until(*progress):
+    """For each rank, how many all_reduce calls it saw finish and how many it made."""
+    simulation = Simulation(Layout(dp=len(progress)), steps=0, run_ahead=100)
+    simulation.programs = [[WORLD] * made for _, made in progress]
+    simulation.done = [finished for finished, _ in progress]
+    return simulation
+
+
+@pytest.mark.parametrize("only_active", [False, True])
+@pytest.mark.parametrize(
+    ("progress", "expected"),
+    [
+        pytest.param([(14, 18), (14, 18), (10, 14), (14, 18)], ("never_arrived", [2]), id="made no more calls"),
+        pytest.param([(14, 18), (14, 18), (10, 18), (14, 18)], ("never_arrived", [2]), id="made every call"),
+        pytest.param([(14, 18), (14, 18), (13, 14), (14, 18)], ("never_arrived", [2]), id="alone in one call"),
+        pytest.param([(14, 18), (11, 18), (10, 14), (14, 18)], ("never_arrived", [1, 2]), id="two GPUs"),
+        pytest.param([(14, 18), (14, 14), (10, 14), (14, 18)], ("never_arrived", [1, 2]), id="beside a stall"),
+        pytest.param([(14, 18), (13, 18), (13, 18), (14, 18)], ("inconclusive", []), id="a link failed late"),
+        pytest.param([(18, 18), (18, 18), (14, 18), (18, 18)], ("inconclusive", []), id="the others aborted"),
+    ],
+)
+def test_calls_that_only_some_ranks_saw_finish(progress, expected, only_active):
+    assert verdict(epoch_of(seen_until(*progress).dumps(only_active=only_active))) == expected
+
+
+def test_a_rank_that_a_dead_one_left_in_a_call_is_not_blamed():
+    dumps = without(seen_until((14, 18), (13, 14), (13, 18), (14, 18)).dumps(), 1)
+    assert verdict(epoch_of(dumps)) == ("no_dump", [1])
+
+
+def test_a_running_jobs_earliest_dump_is_no_failed_gpu():
+    dumps = seen_until((14, 18), (14, 18), (10, 16), (14, 18)).dumps()
+    (epoch,) = analyze(named(dumps, modified=START_NS / 1e9 + 0.2)).epochs
+    assert verdict(epoch) == ("inconclusive", [])
+
+
 def test_a_call_that_the_watchdog_retired_is_still_unfinished():
     dumps = stalled(1).dumps()
     for document in dumps.values():
@@ -182,6 +218,11 @@ def test_a_stall_and_a_dead_rank_at_once_are_both_found():
     for rank in (2, 5):
         simulation.stall(rank, 2 * len(layout.step(rank)))
     assert epoch_of(without(simulation.run().dumps(), 2)).culprit_ranks == [2, 5]
+
+
+def test_a_rank_without_a_dump_may_be_waiting_for_one_that_stalled():
+    epoch = epoch_of(without(stalled(1).dumps(), 0, 3))
+    assert (*verdict(epoch), epoch.candidate_ranks) == ("inconclusive", [], [0, 1])
 
 
 def test_one_dump_of_many_does_not_blame_its_neighbour():

@@ -53,6 +53,18 @@ def check(cases, trial):
     assert not failures, "\n".join([f"{len(failures)} wrong", *failures[:8]])
 
 
+def check_blame(cases, trial, named_share):
+    """No other rank is ever blamed, and the planted one is named in at least this share of the cases."""
+    epochs = [(case, trial(case)) for case in cases]
+    wrong = [f"{case}: {epoch.summary}" for case, epoch in epochs if not is_safe(epoch, case.rank)]
+    assert not wrong, "\n".join([f"{len(wrong)} wrong", *wrong[:8]])
+    assert sum(bool(epoch.culprit_ranks) for _, epoch in epochs) >= named_share * len(epochs)
+
+
+def is_safe(epoch, culprit):
+    return verdict(epoch) in (("never_arrived", [culprit]), ("inconclusive", []))
+
+
 def test_a_sound_job_is_healthy(cases):
     def trial(case):
         epoch = epoch_of(case.dumps())
@@ -104,10 +116,9 @@ def test_a_victim_whose_dump_was_not_collected_is_not_blamed_beside_the_culprit(
         case.simulation.stall(case.rank, case.index(case.rank))
         victim = case.random.choice([rank for rank in range(case.layout.size) if rank != case.rank])
         logged = {rank: f"gpu{rank:02}" for rank in range(case.layout.size)}
-        epoch = epoch_of(without(case.dumps(), victim), rank_hosts=logged, silent=[logged[victim]])
-        return epoch, epoch.culprit_ranks in ([case.rank], [])
+        return epoch_of(without(case.dumps(), victim), rank_hosts=logged, silent=[logged[victim]])
 
-    check(cases, trial)
+    check_blame(cases, trial, named_share=0.9)
 
 
 @pytest.mark.parametrize("change", [{"name": "broadcast"}, {"size": 7}, {"dtype": "Half"}])
@@ -137,10 +148,9 @@ def test_buffers_that_hold_only_a_few_calls_never_blame_the_wrong_rank(cases):
         case.simulation.stall(case.rank, case.index(case.rank))
         case.simulation.run()
         dumps = {rank: case.simulation.dump(rank, case.random.randrange(2, 12)) for rank in range(case.layout.size)}
-        epoch = epoch_of(dumps)
-        return epoch, verdict(epoch) in (("never_arrived", [case.rank]), ("inconclusive", []))
+        return epoch_of(dumps)
 
-    check(cases, trial)
+    check_blame(cases, trial, named_share=0.9)
 
 
 def test_no_victim_is_blamed_when_two_dumps_are_lost_beside_the_culprit(cases):
@@ -149,7 +159,47 @@ def test_no_victim_is_blamed_when_two_dumps_are_lost_beside_the_culprit(cases):
         others = [rank for rank in range(case.layout.size) if rank != case.rank]
         victims = case.random.sample(others, min(2, len(others) - 1))
         logged = {rank: f"gpu{rank:02}" for rank in range(case.layout.size)}
-        epoch = epoch_of(without(case.dumps(), *victims), rank_hosts=logged)
-        return epoch, case.rank not in epoch.culprit_ranks or epoch.culprit_ranks == [case.rank]
+        return epoch_of(without(case.dumps(), *victims), rank_hosts=logged)
 
-    check(cases, trial)
+    check_blame(cases, trial, named_share=0.9)
+
+
+def on_gpus(cases):
+    return (case for case in cases if case.simulation.backend != "gloo")
+
+
+def fail_gpu(case, rank):
+    """From any call of the third step, for a step or more."""
+    step = len(case.layout.step(rank))
+    unseen, enqueued = step + case.random.randrange(step), case.random.choice([0, 0, 2, 20])
+    case.simulation.fail_gpu(rank, 2 * step + case.random.randrange(step), unseen, enqueued)
+
+
+def test_a_rank_whose_gpu_failed_is_named_alone(cases):
+    def trial(case):
+        fail_gpu(case, case.rank)
+        epoch = epoch_of(case.dumps())
+        return epoch, verdict(epoch) == ("never_arrived", [case.rank]) and "stopped completing" in epoch.summary
+
+    check(on_gpus(cases), trial)
+
+
+def test_a_gpu_that_failed_just_before_the_hang_blames_no_other_rank(cases):
+    def trial(case):
+        collective = case.index(case.rank, lambda op: not op.transfers)
+        case.simulation.fail_gpu(case.rank, collective, case.random.randrange(1, 4))
+        return epoch_of(case.dumps())
+
+    check_blame(on_gpus(cases), trial, named_share=0.9)
+
+
+def test_of_two_ranks_whose_gpus_failed_no_other_is_named(cases):
+    def trial(case):
+        culprits = case.random.sample(range(case.layout.size), 2 if case.layout.size > 3 else 1)
+        for rank in culprits:
+            step = len(case.layout.step(rank))
+            case.simulation.fail_gpu(rank, step + case.random.randrange(step), 2 * step)
+        epoch = epoch_of(case.dumps())
+        return epoch, bool(epoch.culprit_ranks) and set(epoch.culprit_ranks) <= set(culprits)
+
+    check(on_gpus(cases), trial)

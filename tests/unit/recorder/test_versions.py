@@ -58,8 +58,10 @@ def test_groups_that_share_only_an_id_may_make_different_calls(convert):
 def test_an_old_pipeline_never_blames_a_victim(convert):
     assert verdict(epoch_of(in_format(convert, Simulation(Layout(pp=4)).run()))) == ("healthy", [])
     for culprit in range(4):
-        outcome, ranks = verdict(epoch_of(in_format(convert, stalled(culprit, Layout(pp=4)))))
-        assert (outcome, ranks) == ("never_arrived", [culprit]) or (convert, outcome) == (as_2_2, "inconclusive")
+        # PyTorch 2.2 names no peers, so only a collective can show who is absent.
+        named = convert is as_2_3
+        expected = ("never_arrived", [culprit]) if named else ("inconclusive", [])
+        assert verdict(epoch_of(in_format(convert, stalled(culprit, Layout(pp=4))))) == expected
 
 
 def test_groups_from_one_split_share_a_name():
