@@ -12,6 +12,8 @@ from .readings import NO_GPU, SYS, complaint, number, read_text, reading, total,
 
 # `static` gets no options, because which it accepts depends on the release and on being in a virtual machine.
 _AMD_SMI_QUERIES = (["list"], ["static"], ["metric", "--ecc"])
+# amd-smi has this command only when amdgpu is live. It gets this far on the driver of a NIC or of the CPU alone.
+_NO_LIST_COMMAND = "Command 'list' is not supported"
 _UNCORRECTABLE = ("total_uncorrectable_count", "total_uncorrectable", "uncorrectable")
 _ROCM_SMI_QUERY = ["--showbus", "--showserial", "--showuniqueid", "--showproductname", "--showdriverversion"]
 
@@ -26,13 +28,17 @@ def read_amd_smi(tool: str, timeout: float) -> dict[str, Any]:
         if answer and not done.status:
             answers.append(answer)
             continue
-        result = failure or complaint(NO_GPU if answer == [] else done.stderr + done.stdout, done.status)
+        result = failure or complaint(NO_GPU if answer == [] else _explained(done.stderr + done.stdout), done.status)
         # One field that `static` cannot read does not keep the error counts from being read.
         if failure or not answers:
             break
     if answers:
         result["state"].update(parse_amd_smi(answers))
     return result
+
+
+def _explained(said: str) -> str:
+    return f"The amdgpu driver is not loaded: {_NO_LIST_COMMAND}" if _NO_LIST_COMMAND in said else said
 
 
 def parse_amd_smi(answers: list[Any]) -> dict[str, Any]:

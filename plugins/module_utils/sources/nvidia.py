@@ -18,8 +18,11 @@ _TEXTS = {
     "recovery_action": "gpu_recovery_action",
     "fabric_state": "fabric/state",
     "fabric_status": "fabric/status",
+    "fabric_health": "fabric/health/summary",
+    "fabric_bandwidth": "fabric/health/bandwidth",
+    "fabric_configuration": "fabric/health/incorrect_configuration",
 }
-# A flag is set when any of its elements, whose names vary with the driver, says Yes or Active.
+# A flag is set when any of its elements, whose names vary with the driver, says Yes, True or Active.
 _FLAGS = {
     "remap_pending": ["remapped_rows/remapped_row_pending"],
     "remap_failed": ["remapped_rows/remapped_row_failure"],
@@ -28,6 +31,8 @@ _FLAGS = {
     "unrepairable_memory": ["ecc_errors/unrepairable_memory"],
     "sram_threshold_exceeded": ["ecc_errors/aggregate/sram_threshold_exceeded"],
     "reset_required": ["gpu_reset_status/reset_required", "gpu_reset_status/drain_and_reset_recommended"],
+    "fabric_route_unhealthy": ["fabric/health/route_unhealthy"],
+    "fabric_recovering": ["fabric/health/route_recovery_in_progress", "fabric/health/access_timeout_recovery"],
     "hardware_slowdown": [
         f"{prefix}_reasons/{prefix}_reason_hw_{kind}_slowdown"
         for prefix in ("clocks_event", "clocks_throttle")
@@ -87,7 +92,7 @@ def _gpu(index: int, element: Element) -> dict[str, Any]:
     gpu.update({key: value(element.findtext(path)) for key, path in _TEXTS.items()})
     for key, paths in _FLAGS.items():
         answers = {value(element.findtext(path)) for path in paths} - {None}
-        gpu[key] = bool(answers & {"Yes", "Active"}) if answers else None
+        gpu[key] = bool(answers & {"Yes", "True", "Active"}) if answers else None
     for key, period in (("uncorrectable", "volatile"), ("uncorrectable_lifetime", "aggregate")):
         counts = (element.findtext(f"ecc_errors/{period}/{name}") for name in _UNCORRECTABLE + _SRAM_BY_KIND)
         gpu[key] = total([number(count) for count in counts])

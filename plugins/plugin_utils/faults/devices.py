@@ -31,6 +31,8 @@ _NO_GPU = re.compile(
     r"couldn't communicate|No devices were found|not initialized|not loaded|Unable to detect any GPU|No AMD GPUs", re.I
 )
 _MISMATCH = re.compile(r"version mismatch")
+# Named one by one, since an error's text can stand in place of any value.
+_MISCONFIGURED = re.compile(r"Incorrect|No Partition|Insufficient Nvlink|Incompatible|Invalid Loc|State Invalid", re.I)
 _BUS_ID = re.compile(r"[0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{2}:[0-9A-Fa-f]{2}\.[0-7]")
 
 
@@ -130,10 +132,31 @@ def _gpu_faults(host: str, tool: str, gpu: State) -> Iterator[Fault]:
         # Hosts that run jobs well can say this too.
         text = f"has the fabric state '{gpu.get('fabric_state')}' and status '{gpu.get('fabric_status') or 'N/A'}'"
         found.append(("gpu-fabric-status", "none", text, "If CUDA fails with error 802, restart nvidia-fabricmanager."))
+    found += _fabric_health(gpu)
     for signature, cause, text, advice in found:
         yield _fault(
             host, tool, signature, cause, f"GPU {gpu['index']} ({gpu['bus_id']}) {text}", advice, gpu["bus_id"]
         )
+
+
+def _fabric_health(gpu: State) -> list[tuple[str, str, str, str]]:
+    """Older drivers give the details without a summary."""
+    summary = gpu.get("fabric_health")
+    broken = ["its route could not be recovered"] if gpu.get("fabric_route_unhealthy") else []
+    if _MISCONFIGURED.search(gpu.get("fabric_configuration") or ""):
+        broken.append(f"its configuration is wrong ({gpu['fabric_configuration']})")
+    limited = ["its bandwidth is degraded"] if gpu.get("fabric_bandwidth") == "Degraded" else []
+    if gpu.get("fabric_recovering"):
+        limited.append("a recovery is in progress")
+    if summary == "Healthy" or not (broken or limited or summary in ("Unhealthy", "Limited Capacity")):
+        return []
+    details = ", and ".join(broken + limited) or f"its health is '{summary}'"
+    # A GPU that has not joined the fabric has a finding for that.
+    if (broken or summary == "Unhealthy") and gpu.get("fabric_state") not in ("Not Started", "In Progress"):
+        advice = "Keep jobs off this node, and have its NVLinks, their switch and Fabric Manager's log checked."
+        return [("gpu-fabric-unhealthy", "node", f"is unhealthy on the NVLink fabric: {details}", advice)]
+    advice = "Jobs may run slowly there: have its NVLinks checked if this lasts."
+    return [("gpu-fabric-degraded", "none", f"is limited on the NVLink fabric: {details}", advice)]
 
 
 def _models(state: State) -> frozenset[str | None]:

@@ -93,12 +93,37 @@ def test_a_real_healthy_h200(nvidia_smi):
         ("state", "In Progress", "gpu-fabric-not-ready", "node"),
         ("state", "Not Started", "gpu-fabric-status", "none"),
         ("status", "Insufficient Resources", "gpu-fabric-status", "none"),
+        ("summary", "Unhealthy", "gpu-fabric-unhealthy", "node"),
+        ("route_unhealthy", "True", "gpu-fabric-unhealthy", "node"),
+        ("incorrect_configuration", "Insufficient Nvlink Resources", "gpu-fabric-unhealthy", "node"),
+        ("summary", "Limited Capacity", "gpu-fabric-degraded", "none"),
+        ("bandwidth", "Degraded", "gpu-fabric-degraded", "none"),
+        ("route_recovery_in_progress", "True", "gpu-fabric-degraded", "none"),
+        ("access_timeout_recovery", "True", "gpu-fabric-degraded", "none"),
         ("sram_threshold_exceeded", "Yes", "gpu-sram-threshold-exceeded", "none"),
         ("clocks_event_reason_hw_thermal_slowdown", "Active", "gpu-hardware-slowdown", "none"),
     ],
 )
 def test_each_bad_state(nvidia_smi, element, value, signature, cause):
     assert found(nvidia_smi(edited(**{element: value}))) == [(signature, cause)]
+
+
+@pytest.mark.parametrize("summary", ["Healthy", "N/A", "Unknown Error"])
+@pytest.mark.parametrize("configuration", ["None", "N/A", "Insufficient Permissions"])
+def test_a_sound_fabric_is_no_fault(nvidia_smi, summary, configuration):
+    flags = dict.fromkeys(["route_recovery_in_progress", "route_unhealthy", "access_timeout_recovery"], "False")
+    joined = {"state": "Completed", "status": "Success", "bandwidth": "Full", "partition_assigned": "True"}
+    assert found(nvidia_smi(edited(summary=summary, incorrect_configuration=configuration, **joined, **flags))) == []
+
+
+def test_an_unhealthy_fabric_accuses_one_host_but_not_a_whole_rack(nvidia_smi):
+    sound, unhealthy = nvidia_smi(H200), nvidia_smi(edited(summary="Unhealthy"))
+    hosts = [f"gpu{number:02}" for number in range(1, 9)]
+    logs = [log(host, TIMEOUT) for host in hosts]
+    one = device_faults({**dict.fromkeys(hosts, sound), "gpu03": unhealthy})
+    assert outcome(*logs, extra=one) == ("node", ["gpu03"], ["gpu03"])
+    cause, _, suspects = outcome(*logs, extra=device_faults(dict.fromkeys(hosts, unhealthy)))
+    assert (cause, suspects) == ("network", [])
 
 
 def test_old_and_corrected_errors_and_odd_process_names_are_no_fault(nvidia_smi):
@@ -163,6 +188,21 @@ def test_a_tool_that_lists_none_of_the_gpus_on_the_bus(install, sysfs, tool, ven
     assert found(devices.read_devices(10)) == []
     sysfs("bus/pci/devices/0000:3b:00.0", {"vendor": vendor, "class": "0x120000"})
     assert found(devices.read_devices(10)) == [("gpu-driver-down", "node")]
+
+
+@pytest.mark.parametrize("status", [7, 199])
+def test_amd_smi_has_no_list_command_without_amdgpu(install, sysfs, tmp_path, status):
+    error = {"error": "AMD-SMI Command 'list' is not supported on the system.", "code": status}
+    (tmp_path / "output").write_text(f"amdsmi_cli_exceptions.AmdSmiCommandNotSupportedException: {json.dumps(error)}")
+    install("amd-smi", f"cat {tmp_path}/output; exit {status}")
+    assert found(devices.read_devices(10)) == []
+    sysfs("bus/pci/devices/0000:3b:00.0", {"vendor": "0x1002", "class": "0x120000"})
+    (fault,) = device_faults({"gpu01": devices.read_devices(10)})
+    assert (fault.signature, fault.cause, "amdgpu driver is not loaded" in fault.text) == (
+        "gpu-driver-down",
+        "node",
+        True,
+    )
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ signatures:
   - {id: gpu-tool-hung, title: GPU driver hangs when queried, state: outage}
   - {id: gpu-driver-down, title: GPU driver offers no GPU, state: outage, widespread: application}
   - {id: gpu-fabric-not-ready, title: GPU has not joined the NVLink fabric, state: outage, widespread: application}
+  - {id: gpu-fabric-unhealthy, title: GPU is unhealthy on the NVLink fabric, state: outage, widespread: network}
   - {id: no-nvidia-gpus, title: the host is not built with NVIDIA GPUs, cause: none}
   - {id: no-amd-gpus, title: the host is not built with AMD GPUs, cause: none}
   - {id: ib-adapter-hung, title: network adapter hangs when queried, state: outage}
