@@ -12,9 +12,10 @@ from .. import deadline
 from ..rights.folder import Folder, Name, Refused
 from ..rights.opener import OPERATOR, Located, Opener, Origin
 from ..rights.patterns import Expansion, plain_names
-from .kinds import HEAD_SIZE, NOT_EVIDENCE, Kinds
+from .kinds import NOT_EVIDENCE, Kinds
 from .marker import Marker
 from .mounts import Mounts
+from .sample import read_sample
 
 MAX_FILES = 1_000_000
 MAX_DEPTH = 64
@@ -303,6 +304,6 @@ def _worth_following(link: str, target: str, searched: str) -> bool:
 def _head(file: Located) -> bytes:
     descriptor = file.open()
     try:
-        return os.read(descriptor, HEAD_SIZE)
+        return read_sample(descriptor)
     finally:
         os.close(descriptor)

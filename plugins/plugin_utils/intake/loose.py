@@ -103,7 +103,8 @@ def _list(source: str, filters: Filters, timeout: float) -> Listing:
     # The wildcard marks it as found and not named, so it is read only if the owner of `source` may read it.
     collected = ["/combined_trace[s]"] if os.path.isdir(os.path.join(source, "combined_traces")) else []
     places = [Place(glob.escape(source) + below) for below in ("", *collected)]
-    listing = find(places, Kinds([*filters.include, *(["*"] if is_named else _ALSO_LOGS)], filters.exclude), timeout)
+    include = [*filters.include, *(["*"] if is_named else _ALSO_LOGS)]
+    listing = find(places, Kinds(include, filters.exclude, only_logs=True), timeout)
     if is_named and any(file.kind in ("log", "other") for file in listing.files) and _is_binary(source):
         # It would read as a log with no fault.
         listing.files, listing.skipped = [], [Skipped(source, "neither text nor a tar or zip archive", True)]
