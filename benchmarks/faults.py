@@ -14,10 +14,10 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
-from ansible_collections.gpuops.triage.plugins.module_utils.logscan.scanner import Scanner
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.catalog import load_catalog
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.judge import FaultEvidence, ScannedSource, judge
+from ansible_collections.gpuops.triage.plugins.filter.classify import classify
+from ansible_collections.gpuops.triage.plugins.plugin_utils.catalog import load_catalog
 
 # What TensorRT-LLM's Slurm pipeline searches a failed job's log for.
 BASELINE_SIGNATURES = [
@@ -170,12 +170,10 @@ def speed(megabytes: int, folder: str | None, rounds: int) -> None:
 
 def accuracy(path: Path) -> None:
     """Each line of the file is an object with `id`, `log` and `cause`."""
-    catalog = load_catalog()
-    scanner = Scanner(catalog.for_hosts())
     cases = [json.loads(line) for line in path.read_text(encoding="utf-8-sig").split("\n") if line.strip()]
     ours, theirs = [], []
     for case in cases:
-        verdict = judge(FaultEvidence([ScannedSource(scanner.scan_text("log", case["log"]), "host")]), catalog).verdict
+        verdict = SimpleNamespace(**classify(case["log"], "host"))
         ours.append((verdict.cause, verdict.cause == "node" or bool(verdict.suspects)))
         found = bool(re.search(BASELINE, case["log"], re.IGNORECASE))
         theirs.append(("node" if found else "none", found))

@@ -9,7 +9,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ansible_collections.gpuops.triage.plugins.plugin_utils.intake.source import take_source
+from ansible_collections.gpuops.triage.plugins.plugin_utils.report.publish import publish
+from ansible_collections.gpuops.triage.plugins.plugin_utils.run.state import Focus, Run
+from ansible_collections.gpuops.triage.plugins.plugin_utils.settings.model import all_variables
+
 from tests.lab import ROOT, Play
+from tests.schema import valid_report
 
 RUNS = ROOT / "tests/data/runs"
 TRACE = json.dumps({"schemaVersion": 1, "traceEvents": []}).encode()
@@ -55,3 +61,17 @@ def local_play(tmp_path, playbook, *arguments, cwd=ROOT, env=None, **variables):
     )
     print(done.stdout)
     return Play(done.returncode, done.stdout, Path(variables["output_dir"]) / str(variables["run_id"]))
+
+
+def analyze_here(source, output, **variables):
+    """What the playbook `analyze` does, without Ansible's start. Returns the report and the summary."""
+    values = {name: declared.default for name, declared in all_variables().items()}
+    values |= {f"triage_{name}": value for name, value in variables.items()}
+    bundle, work = str(output / "bundle"), str(output / "work/pass")
+    run = Run(
+        "run", "pass", "analyze", bundle, work, False, 1, [], {}, values, Focus([], job_id=values["triage_job_id"])
+    )
+    run.bundle.create(0)
+    take_source(run, Path(source))
+    summary = publish(run).summary
+    return valid_report((run.bundle.root / "report.json").read_text()), summary

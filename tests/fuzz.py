@@ -23,9 +23,8 @@ from pathlib import Path
 import zstandard
 from ansible_collections.gpuops.triage.plugins.module_utils.evidence import wire
 from ansible_collections.gpuops.triage.plugins.module_utils.logscan.scanner import Scanner
+from ansible_collections.gpuops.triage.plugins.plugin_utils.catalog import load_catalog
 from ansible_collections.gpuops.triage.plugins.plugin_utils.errors import InputError
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.catalog import load_catalog
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.judge import FaultEvidence, ScannedSource, judge
 from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.receiver import BadFrames, FrameReceiver
 from ansible_collections.gpuops.triage.plugins.plugin_utils.intake.members import is_archive
 from ansible_collections.gpuops.triage.plugins.plugin_utils.intake.unpack import unpack
@@ -34,9 +33,9 @@ from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.model import
 from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.analysis import analyze_dumps
 from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.model import DumpFile
 from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.client import SlurmError
-from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.findings import job_faults
 
 from tests.evidence import RUNS
+from tests.unit.faults.support import Scanned, job_faults, judged
 from tests.unit.intake.support import header, tar_of, zip_of
 from tests.unit.slurm.test_jobs import NEW_JOB, look
 
@@ -121,7 +120,7 @@ class Targets:
 
     def _judge(self, log):
         scan = self._scanner.scan_text("log", log.decode(errors="replace"))
-        assert judge(FaultEvidence([ScannedSource(scan)]), self._catalog).verdict.headline
+        assert judged(Scanned(scan), hosts={}).verdict.headline
 
     def log(self, rng):
         self._judge(mutate(rng, rng.choice(self._logs)))

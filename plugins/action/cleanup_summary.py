@@ -4,7 +4,7 @@ from typing import Any
 
 from ..plugin_utils.cleanup.section import build_step
 from ..plugin_utils.cleanup.visits import earlier_nodes, visits_elsewhere, visits_to
-from ..plugin_utils.hostlist import fold
+from ..plugin_utils.model.hostlist import fold
 from ..plugin_utils.remote.base import ControllerAction
 from ..plugin_utils.run.state import Run
 

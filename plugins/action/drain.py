@@ -3,7 +3,8 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from ..plugin_utils.hostlist import fold, match_inventory
+from ..plugin_utils.model.hostlist import fold
+from ..plugin_utils.model.hosts import match_inventory
 from ..plugin_utils.remote.base import ControllerAction
 from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run

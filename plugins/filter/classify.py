@@ -31,8 +31,8 @@ EXAMPLES = """
 RETURN = """
 _value:
   description:
-    - The verdict, with the keys C(cause), C(action), C(headline), C(advice), C(reasons), C(signature), C(origin),
-      C(suspects) and C(exclude), and the findings under C(faults).
+    - The verdict, with the keys C(outcome), C(cause), C(action), C(headline), C(advice), C(reasons), C(signature),
+      C(origin), C(ranks), C(code), C(suspects) and C(exclude), and the findings under C(faults).
     - C(cause) is V(node), V(network), V(application), V(scheduler), V(storage), V(unknown) or V(none).
   type: dict
 """
@@ -42,10 +42,15 @@ from dataclasses import asdict
 from typing import Any
 
 from ..module_utils.logscan.scanner import Scanner
-from ..plugin_utils import hostlist
+from ..plugin_utils.analysis.analyze import analyze_gathered
+from ..plugin_utils.analysis.attempt import OtherSources
+from ..plugin_utils.catalog import load_catalog
+from ..plugin_utils.decision.decide import decide
+from ..plugin_utils.decision.listing import listed_faults
 from ..plugin_utils.errors import InputError
-from ..plugin_utils.faults.catalog import load_catalog
-from ..plugin_utils.faults.judge import FaultEvidence, ScannedSource, judge
+from ..plugin_utils.model import hostlist
+from ..plugin_utils.scope.scans import read_scan
+from ..plugin_utils.scope.work_out import Gathered
 
 
 def classify(text: Any, host: str | None = None, catalogs: str | Sequence[str] = ()) -> dict[str, Any]:
@@ -54,11 +59,13 @@ def classify(text: Any, host: str | None = None, catalogs: str | Sequence[str] =
         raise InputError("classify takes a text or a list of lines, such as a command's stderr")
     catalog = load_catalog([catalogs] if isinstance(catalogs, str) else catalogs)
     scan = Scanner(catalog.for_hosts()).scan_text("text", "\n".join(lines))
-    judgement = judge(FaultEvidence([ScannedSource(scan, host)]), catalog)
+    gathered = Gathered([read_scan(scan, catalog, host)])
+    analysis = analyze_gathered(gathered, OtherSources(), catalog)
+    verdict = decide(analysis.scope, analysis.findings)
     return {
-        **asdict(judgement.verdict),
-        "exclude": hostlist.fold(judgement.verdict.suspects),
-        "faults": [asdict(fault) for fault in judgement.faults],
+        **verdict.as_json(),
+        "exclude": hostlist.fold(verdict.suspects),
+        "faults": [asdict(fault) for fault in listed_faults(analysis.findings, verdict)],
     }
 
 

@@ -27,8 +27,8 @@ _value:
 from collections.abc import Callable
 from typing import Any
 
-from ..plugin_utils import hostlist
 from ..plugin_utils.errors import InputError
+from ..plugin_utils.model import hostlist
 
 
 def expand_hosts(hosts: Any) -> list[str]:

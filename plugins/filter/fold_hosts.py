@@ -26,8 +26,8 @@ _value:
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..plugin_utils import hostlist
 from ..plugin_utils.errors import InputError
+from ..plugin_utils.model import hostlist
 
 
 def fold_hosts(hosts: Any) -> str:

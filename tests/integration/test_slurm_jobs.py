@@ -6,13 +6,13 @@ import time
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils import hostlist
-from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.findings import job_faults
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model import hostlist
 from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.jobs import SlurmError
 
 from tests.conftest import require
 from tests.lab import Lab, wait_for
 from tests.lab.slurm import start_slurm, why_no_slurm
+from tests.unit.faults.support import job_faults
 
 from .slurm_support import lookup
 

@@ -5,18 +5,18 @@ from __future__ import annotations
 from typing import Any, Iterator, Sequence
 
 from ..quoting import printable
-from . import ties
+from . import clues, course, tracebacks
 from .masking import masked, overlap
 from .matcher import AFTER, BEFORE, Match, Matcher, clean
 from .page import Page
 from .prefixes import speaker, typed
 from .repeats import Repeats
 from .sieve import Sieve
-from .stamps import Calendar, Stamp, side
+from .stamps import Calendar, Stamp, month_starts, side
 from .tally import Tally
 
 CHUNK = 1 << 17
-EXCEPTION = "python-exception"
+EXCEPTION, UNKNOWN_ERROR = "python-exception", "unknown-error"
 _QUOTE_BEFORE, _QUOTE_LENGTH = 220, 480
 _MAX_TRACEBACKS = 32
 
@@ -26,13 +26,14 @@ class Rules:
 
     def __init__(self, catalog: Sequence[Sequence[Any]]) -> None:
         self.matcher = Matcher(catalog)
-        self.tie = len(self.matcher)
-        self.sieve = Sieve([*self.matcher.phrases(), *((phrase, self.tie) for phrase in ties.PHRASES)])
+        self.clue_number = len(self.matcher)
+        self.sieve = Sieve([*self.matcher.phrases(), *((phrase, self.clue_number) for phrase in clues.PHRASES)])
         self.repeats = Repeats()
+        self.line_kinds = course.LineKinds()
 
     def match(self, line: bytes) -> Match | None:
         owners = {owner for owners, _ in self.sieve.sift(line + b"\n")[1].values() for owner in owners}
-        return self.matcher.match(line, sorted(owners - {self.tie}))[0]
+        return self.matcher.match(line, sorted(owners - {self.clue_number}))[0]
 
 
 class Collector:
@@ -43,6 +44,9 @@ class Collector:
         self._window = (since, until)
         self._rest = b""
         self._first = self._previous = b""
+        self._previous_line = 1  # where the previous chunk begins
+        self._previous_is_marked = False
+        self._hit_lines: list[int] = []  # of the latest chunk
         # Of a line too long to hold: how it began, and the signatures that it has shown.
         self._long_line: tuple[int, bytes, set[str]] = (0, b"", set())
 
@@ -66,12 +70,14 @@ class Collector:
             chunk, self._rest = self._rest, overlap(self._rest, BEFORE + AFTER)
             self.scan(chunk)
 
-    def finish(self) -> Tally:
+    def finish(self, ends_the_log: bool = True) -> Tally:
         if self._rest:
             self.scan(self._rest if self._rest.endswith(b"\n") else self._rest + b"\n")
             self._rest = b""
+        if ends_the_log and self._previous:
+            self._read_the_end()
         if any("task" in hit for hit in self.tally.hits.values()):
-            self.tally.add_tie(ties.task_count(self._first + self._previous))
+            self.tally.add_clue(clues.task_count(self._first + self._previous))
         return self.tally
 
     def scan(self, chunk: bytes, times: Sequence[float | None] | None = None) -> None:
@@ -81,35 +87,62 @@ class Collector:
             # Too slow to do to every chunk. Without its NULs, UTF-16 reads as ASCII.
             chunk = chunk.replace(b"\0", b"").replace(b"\r\n", b"\n")
             line_feeds, found = self._rules.sieve.sift(chunk)
-        if found:
-            page = Page(chunk, self._previous, self.tally.lines + 1, self._calendar, times)
+        follows_a_hit, self._hit_lines = bool(self._hit_lines), []
+        page = Page(chunk, self._previous, self.tally.lines + 1, self._calendar, times) if found else None
+        if page:
             notable = {index for _, indexes in found.values() for index in indexes}
             group = self._rules.repeats.group
             groups = [(each, owners) for owners, indexes in found.values() for each in group(page.lines, indexes)]
             for indexes, owners in sorted(groups):
                 self._take(page, indexes, owners, notable)
+        if times is None:
+            self._follow_the_course(chunk, page, follows_a_hit)
+        self._first, self._previous, self._previous_line = self._first or chunk, chunk, self.tally.lines + 1
         self.tally.lines += line_feeds
-        self._first, self._previous = self._first or chunk, chunk
+
+    def _follow_the_course(self, chunk: bytes, page: Page | None, follows_a_hit: bool) -> None:
+        first_line = self.tally.lines + 1
+        self.tally.add_months(month_starts(chunk, first_line, self._calendar))
+        if self._hit_lines and self._previous and not self._previous_is_marked:
+            self.tally.add_marks(course.marks_at_the_end(self._previous_page(), self._rules.line_kinds))
+        self._previous_is_marked = bool(self._hit_lines) or follows_a_hit
+        if self._previous_is_marked:
+            page = page or Page(chunk, b"", first_line, self._calendar, None)
+            self.tally.add_marks(course.marks_between_hits(page, self._hit_lines, self._rules.line_kinds))
+
+    def _read_the_end(self) -> None:
+        page, kinds = self._previous_page(), self._rules.line_kinds
+        if not self._previous_is_marked:
+            self.tally.add_marks(course.marks_at_the_end(page, kinds))
+        index = course.unknown_error(page, self._hit_lines, kinds)
+        if index is not None:
+            line = masked(clean(page.lines[index]))
+            self._record(page, [index], line, Match(UNKNOWN_ERROR, page.quoted(index), 0, {}, AFTER), set())
+
+    def _previous_page(self) -> Page:
+        return Page(self._previous, b"", self._previous_line, self._calendar, None)
 
     def _take(self, page: Page, indexes: list[int], owners: tuple[int, ...], notable: set[int]) -> None:
         rules, raw = self._rules, page.lines[indexes[0]]
         line = clean(raw)
-        may_tie = owners[-1] == rules.tie
-        if may_tie:
-            tie = ties.tie(rules.repeats.masked(line)[:AFTER].decode(errors="replace"), page.above(indexes[0]))
-            if tie:
-                self.tally.add_tie(tie)
-        match, digits_matter = rules.matcher.match(line, owners[:-1] if may_tie else owners)
-        if match and match.fields.pop("traceback", None) and page.closing_line(indexes[0]):
+        may_be_clue = owners[-1] == rules.clue_number
+        if may_be_clue:
+            clue = clues.clue(rules.repeats.masked(line)[:AFTER].decode(errors="replace"), page.above(indexes[0]))
+            if clue:
+                lines = {"line": page.number(indexes[0]), "last_line": page.number(indexes[-1])}
+                self.tally.add_clue({**clue, **lines})
+        match, digits_matter = rules.matcher.match(line, owners[:-1] if may_be_clue else owners)
+        if match and match.fields.pop("traceback", None) and tracebacks.closing_line(page, indexes[0]):
             self._take_unusual_exceptions(page, indexes, notable)
         elif match:
             self._record(page, indexes, *self._without_secrets(line, match), notable)
-        elif not (digits_matter or may_tie):
+        elif not (digits_matter or may_be_clue):
             rules.repeats.mark_harmless(raw)
 
     def _take_unusual_exceptions(self, page: Page, openings: list[int], notable: set[int]) -> None:
         """An exception whose name does not end in Error is known only by where it stands."""
-        for index, name in filter(None, map(page.closing_line, openings[:_MAX_TRACEBACKS])):
+        closings = (tracebacks.closing_line(page, opening) for opening in openings[:_MAX_TRACEBACKS])
+        for index, name in filter(None, closings):
             line = clean(page.lines[index])
             if not self._rules.match(line):
                 match = Match(EXCEPTION, page.quoted(index), 0, {"detail": name}, len(line))
@@ -144,19 +177,23 @@ class Collector:
         fields = {**speaker(whole), **typed({name: printable(value) for name, value in match.fields.items()})}
         own_stamp = None
         if fields.pop("summary", None):
-            summary = ties.torchrun_summary(start, page.above(indexes[0]))
+            summary = clues.torchrun_summary(start, page.above(indexes[0]))
             own_stamp = self._calendar.read(summary.pop("time", ""))
             fields.update(summary)
         elif "gpu" not in fields and "NVRM" in start:
             fields.update(_continued_gpu(page.above(indexes[0])))
         elif not page.stamp(indexes[0]):
             own_stamp = self._calendar.read(match.text[: match.at])
-        if (match.signature == EXCEPTION or "Error" in match.text) and page.ends_survived_traceback(indexes[0]):
-            fields["survived"] = True
+        if tracebacks.sounds_handled(whole):
+            fields["handled"] = True
+        self._hit_lines += indexes
         cut = max(0, match.at - _QUOTE_BEFORE) if len(match.text) > _QUOTE_LENGTH else 0
         text = printable(match.text[cut : cut + _QUOTE_LENGTH].strip(), keep="\t")
-        for run, times in self._runs(page, indexes, own_stamp, notable):
-            hit = {**fields, **times, "signature": match.signature, "count": len(run), "text": text}
+        may_be_raised = match.signature == EXCEPTION or "Error" in match.text or "Exception" in match.text
+        # In a flood the first stands for all, but the last may close another traceback.
+        for run, times in self._runs(page, indexes, own_stamp, notable, set_last_apart=may_be_raised):
+            raised = tracebacks.read_traceback(page, run[0]) if may_be_raised else {}
+            hit = {**raised, **fields, **times, "signature": match.signature, "count": len(run), "text": text}
             hit.update(line=page.number(run[0]), last_line=page.number(run[-1]))
             if run[0] != indexes[0]:
                 hit["text"] = page.quoted(run[0]) if len(line) < _QUOTE_BEFORE else text
@@ -164,12 +201,15 @@ class Collector:
                 hit["context"] = page.context(run[0], hit["text"])
 
     def _runs(
-        self, page: Page, indexes: list[int], stamp: Stamp | None, notable: set[int]
+        self, page: Page, indexes: list[int], stamp: Stamp | None, notable: set[int], set_last_apart: bool = False
     ) -> Iterator[tuple[list[int], dict[str, Any]]]:
         """The repeats, split where they cross an edge of the window, each run with its times."""
         first = self._times(page, indexes[0], stamp, notable)
         last = self._times(page, indexes[-1], None, notable) if len(indexes) > 1 else first
-        if first["window"] == last["window"]:
+        if set_last_apart and len(indexes) > 1:
+            yield from self._runs(page, indexes[:-1], stamp, notable)
+            yield from self._runs(page, indexes[-1:], None, notable)
+        elif first["window"] == last["window"]:
             if "time" in first:
                 first["last_time"] = last.get("time", first["time"])
             yield indexes, first

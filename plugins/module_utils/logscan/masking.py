@@ -44,4 +44,4 @@ def quote_scan(scan: dict[str, Any]) -> dict[str, Any]:
     for hit, stored in zip(hits, scan.get("hits", ())):
         if stored.get("context"):
             hit["context"] = quote("\n".join(stored["context"])).split("\n")
-    return {**scan, "reason": quote(scan.get("reason", "")), "hits": hits, "ties": quote_all(scan.get("ties", []))}
+    return {**scan, "reason": quote(scan.get("reason", "")), "hits": hits, "clues": quote_all(scan.get("clues", []))}

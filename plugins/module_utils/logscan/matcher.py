@@ -19,6 +19,18 @@ _DENIED_BEFORE = (
     r"|\bpytorch/issues/\S*$|::test\w*\[[^\]]*$|\btest_\w*$"
     r"|(?:^|[|;$+] ?)(?:sudo )?[ez]?grep [^|;]*$"
     r"|(?:^|\]:|\d:) {2,}(?:raise|except|if|elif|assert|case|return|print|logger\.\w+)[ (]"
+    # Settings, comments, traced commands and commit messages.
+    r"|(?<!rror)(?<!rrors)[:=] ?[\[{](?:['\"][^'\"]{0,80}['\"], ?){0,40}['\"][^'\"]{0,40}$|^ *- ['\"][^'\"]{0,40}$"
+    r"|(?:retr(?:y|i)|ignor|restart|fatal|known|watch|match|filter|pattern|regex|allow|skip)[\w-]{0,24}['\"]?"
+    r"(?:=| \.{3,} |: ['\"|\[])[^=:]{0,200}$"
+    r"|^(?:\d+: )?(?:#+ ?[a-z]|\++ (?:echo|export|[a-z_]+=)|export |commit [0-9a-f]{7}|head is now at).{0,200}$"
+    r"|(?-i:^[0-9a-f]{7,12} (?:\([^)]{1,80}\) )?[A-Z][a-z]+ ).{0,120}$"
+    # Talk about what would be done.
+    r"|\b(?:(?:retr(?:y|ies)|restarts?|requeues?|aborts?|alerts?|exits?|drains?)(?: \w+){0,3} (?:on|upon|if|when)"
+    r"|in case of|handles?|handling(?: of| for)?|handler for|work ?around(?: for)?|fix(?:es)?(?: for)?"
+    r"|to avoid|to prevent|guards? against|such as|e\.g\.,?"
+    r"|(?:may|might|can|could) (?:cause|see|get|lead to|result in)|simulat\w{1,3})"
+    r" (?:(?:an?|the|any|possible|potential|transient|gpu|cuda|nccl) ){0,3}['\"`]?(?:cuda error: )?$"
 )
 _DENIED_AFTER = (
     r"s?(?: (?:count|detected|found|seen|\(\w{1,12}\)))?['\"]? {0,40}(?:: |=) {0,8}(?:0|none|no|false|n/a)"

@@ -1,4 +1,4 @@
-"""A chunk of a log that has notable lines in it, and what surrounds each of them."""
+"""A chunk of a log, split into lines, and what surrounds each of them."""
 
 from __future__ import annotations
 
@@ -14,13 +14,7 @@ _ALL_BUT_LINE_ENDS = bytes(set(range(256)) - set(b"\r\n"))
 _REACH = 80
 _WIDTH = 240
 _CONTEXT_ABOVE, _CONTEXT_BELOW = 4, 2
-_TRACEBACK_LINES = 400
-_EXCEPTION = r"(?!SystemExit)(?:\w{1,40}\.){0,8}((?<=\.)\w{1,60}|[A-Z][a-z]{1,30}[A-Z]\w{1,60})(?:: |$)"
 _ANY_CLOCK = rb":\d\d:\d\d|\[\d{10}\."
-_WARNING = r"\bWARN|\bW\d{4} "
-_SURVIVED = (
-    r"exception ignored|--- logging error|error in atexit|\bretrying\b|will retry|(?:caught|ignoring) (?:an )?ex"
-)
 
 
 class Page:
@@ -58,12 +52,12 @@ class Page:
             self._texts[index] = readable(self.lines[index], _WIDTH)
         return self._texts[index]
 
-    def above(self, index: int) -> Iterator[str]:
+    def above(self, index: int, reach: int = _REACH) -> Iterator[str]:
         """The lines before this one that are not blank, nearest first."""
-        yield from filter(None, map(self.text, range(index - 1, max(-1, index - 1 - _REACH), -1)))
-        if index < _REACH:
-            earlier = self._previous[-_REACH * _WIDTH :].splitlines()
-            yield from filter(None, (readable(line, _WIDTH) for line in islice(reversed(earlier), _REACH - index)))
+        yield from filter(None, map(self.text, range(index - 1, max(-1, index - 1 - reach), -1)))
+        if index < reach:
+            earlier = self._previous[-reach * _WIDTH :].splitlines()
+            yield from filter(None, (readable(line, _WIDTH) for line in islice(reversed(earlier), reach - index)))
 
     def context(self, index: int, text: str) -> list[str]:
         """`text` in place of this line, between the quoted lines around it."""
@@ -92,27 +86,3 @@ class Page:
             if stamp and stamp.clock != "uptime":
                 return each, stamp
         return None
-
-    def closing_line(self, index: int) -> tuple[int, str] | None:
-        """Where the traceback that opens on this line ends, and the exception that is named there."""
-        column = None
-        for each in range(index + 1, min(len(self.lines), index + _TRACEBACK_LINES)):
-            text = self.text(each)
-            if '  File "' in text:
-                column = text.index('  File "')
-            elif column is None:
-                return None
-            elif text[column : column + 1].strip():
-                named = compiled(_EXCEPTION, 0).match(text, column)
-                return (each, named[1]) if named else None
-        return None
-
-    def ends_survived_traceback(self, index: int) -> bool:
-        """Whether the line closes a traceback that Python or the program printed on its way past it."""
-        lines = self.above(index)
-        for line in lines:
-            if "Traceback (most recent call last)" in line:
-                return bool(compiled(_WARNING, 0).search(line) or compiled(_SURVIVED).search(line + next(lines, "")))
-            if compiled(r"[a-z](?:Error|Exception): ", 0).search(line):
-                break
-        return False

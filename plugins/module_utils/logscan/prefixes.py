@@ -8,6 +8,8 @@ from .matcher import compiled
 
 _HOST = r"[A-Za-z0-9][\w.-]{0,79}"
 _PCI = r"[0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{2}:[0-9A-Fa-f]{2}"
+_MONTH_STAMP = r"[A-Z][a-z][a-z] [ \d]\d \d\d:\d\d:\d\d"
+_SYSLOG = rf"^ *(?:{_MONTH_STAMP}|\d{{4}}-\d\d-\d\dT[\d:.+Z-]{{8,24}})"
 _NUMBERS = ("rank", "task", "local_rank", "pid")
 # Each form has a piece of text that it cannot match without. The first form to give a field wins.
 _FORMS = (
@@ -22,8 +24,12 @@ _FORMS = (
     ("CCL ", rf"(?<![\w.-])(?P<host>{_HOST}):(?P<pid>\d{{1,9}}):\d{{1,9}} \[(?P<gpu>\d{{1,3}})\] "),  # NCCL, RCCL
     ("[", rf"\[(?P<host>{_HOST}) {{0,9}}:(?P<pid>\d{{3,9}}) {{0,4}}:\d{{1,3}}(?::\d{{1,9}})?\] "),  # UCX
     ("[", r"\[(?P<host>[A-Za-z][A-Za-z-]{0,40}\d[\w.-]{0,40})(?<!\.py):(?P<pid>\d{5,9})\] +\S"),  # Open MPI
-    ("pid=", r"\((?:[\w.:]{1,80} )?pid=(?P<pid>\d{1,9}), ip=(?P<host>[\d.]{7,15})\)"),  # Ray
+    ("pid=", r"\((?:[^\s()]{1,120} )?pid=(?P<pid>\d{1,9}), ip=(?P<host>[\d.]{7,15})\)"),  # Ray
+    ("pid=", r"^\((?:[^\s()]{1,120} )?pid=(?P<pid>\d{1,9})\) "),  # Ray, on the driver's node
     ("kernel:", rf"\d:\d\d[\d.,:+Z-]{{0,20}} (?P<host>{_HOST}) kernel:"),  # syslog, journalctl
+    ("]: ", rf"{_SYSLOG} (?P<host>{_HOST}) (?P<program>[\w./()@-]{{1,80}})\[(?P<pid>\d{{1,9}})\]: "),
+    (": ", rf"^{_MONTH_STAMP} {_HOST} (?P<program>(?!kernel)[a-z][\w./@-]{{1,80}}): "),
+    (" died from ", rf"^(?P<host>{_HOST}): rank (?P<rank>\d{{1,6}}) died"),  # PALS
     ("kern:", rf"^(?P<host>{_HOST}): kern: "),  # talosctl
     ("srun: ", r"srun: error: (?P<hosts>[\w.,\[\]-]{1,400}): tasks? "),
     (" exited on ", rf"rank (?P<rank>\d{{1,6}}) with PID \d{{1,9}} on node (?P<host>{_HOST}) exited"),  # mpirun
@@ -41,7 +47,7 @@ _FORMS = (
 
 
 def speaker(text: str) -> dict[str, Any]:
-    """Whichever of host, hosts, label, rank, task, local_rank, pid, gpu and peer the line gives."""
+    """Whichever of host, hosts, label, rank, task, local_rank, pid, program, gpu and peer the line gives."""
     fields: dict[str, Any] = {}
     for hint, form in _FORMS:
         found = compiled(form, 0).search(text) if hint in text else None

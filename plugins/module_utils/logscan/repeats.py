@@ -19,16 +19,19 @@ _VOLATILE = (
 )
 
 
-class Repeats:
-    """A line's layout is the line with every digit made zero."""
+def layout_of(line: bytes) -> bytes:
+    """The line with every digit made zero."""
+    return line.translate(_ZEROED)
 
+
+class Repeats:
     def __init__(self) -> None:
         self._harmless: set[bytes] = set()
         self._without_secret: set[bytes] = set()
 
     def masked(self, line: bytes) -> bytes:
         """Other digits put no secret in a line that has none, so a flood is searched for them once."""
-        layout = line.translate(_ZEROED)
+        layout = layout_of(line)
         if layout in self._without_secret:
             return line
         safe = masked(line)
@@ -39,7 +42,7 @@ class Repeats:
     def mark_harmless(self, line: bytes) -> None:
         """No line of this one's layout shows a signature."""
         if len(line) <= _MAX_LAYOUT_BYTES and len(self._harmless) < _MAX_LAYOUTS:
-            self._harmless.add(line.translate(_ZEROED))
+            self._harmless.add(layout_of(line))
 
     def group(self, lines: list[bytes], indexes: list[int]) -> list[list[int]]:
         """The lines that may matter, grouped so that the first of each group speaks for the rest."""

@@ -1,7 +1,8 @@
 """Scans logs for the catalog's signatures.
 
 A scan is a JSON-able dict: `source`, `kind` (file or records), `outcome` (read, absent, denied, timed_out or failed),
-`reason`, `lines`, `modified`, `utc_offset` (as assumed for stamps with no zone), `hits` and `ties`.
+`reason`, `lines`, `modified`, `utc_offset` (as assumed for stamps with no zone), `hits`, `clues` to who is where,
+`marks` of the job's course, and `months`, the first line and time of each month in a log with no years.
 """
 
 from __future__ import annotations
@@ -155,7 +156,7 @@ class Scanner:
                 yield collector.tally
             elif count % _BLOCKS_BETWEEN_TURNS == 0:
                 yield None
-        yield collector.finish()
+        yield collector.finish(ends_the_log=number == opened.parts - 1)
 
 
 def denied_scan(source: str, reason: str) -> dict[str, Any]:
@@ -184,5 +185,7 @@ def _scan(
         "modified": modified,
         "utc_offset": time.localtime().tm_gmtoff if utc_offset is None else utc_offset,
         "hits": list(tally.hits.values()),
-        "ties": list(tally.ties.values()),
+        "clues": list(tally.clues.values()),
+        "marks": tally.marks,
+        "months": tally.months,
     }

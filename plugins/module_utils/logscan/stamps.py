@@ -18,6 +18,9 @@ _DATE = (
     r"|(?P<us_month>\d\d)/(?P<us_day>\d\d)/(?P<us_year>20\d\d) (?:\| )?$"
 )
 _SECONDS = r"\[ {0,8}(\d{1,10}\.\d{3,9})\]|^\d{1,3},\d+,(\d{1,16}),[-c+][;,]"
+_KERNEL_MESSAGE = r"\[ *\d+\.\d{6}\] [A-Za-z]| kernel: [A-Za-z]"
+_SYSLOG_DATE = rb"[A-Z][a-z][a-z] [ \d]\d \d\d:\d\d:"
+_MONTHS_A_CHUNK = 64
 _FIRST_EPOCH = 1e9
 _CONTAINER_LAG = 1800
 
@@ -36,7 +39,9 @@ class Calendar:
         self._latest = modified or until or time.time()
 
     def read(self, text: str) -> Stamp | None:
-        for clock in compiled(_CLOCK, 0).finditer(text):
+        # A date in a kernel's message, such as the day on which a driver was built, is not the line's time.
+        message = compiled(_KERNEL_MESSAGE, 0).search(text, 0, 120)
+        for clock in compiled(_CLOCK, 0).finditer(text, 0, message.start() if message else len(text)):
             date = compiled(_DATE, 0).search(text, max(0, clock.start() - 13), clock.start())
             if date:
                 try:
@@ -81,6 +86,20 @@ class Calendar:
         if self._modified is None or abs(utc - local) < 2 * _CONTAINER_LAG or utc > self._modified + 60:
             return False
         return local > self._modified + 60 or utc > self._modified - _CONTAINER_LAG
+
+
+def month_starts(chunk: bytes, first_line: int, calendar: Calendar) -> list[tuple[int, float]]:
+    """The first line of each month in a chunk of syslog, with its time. Their order shows where a year turned."""
+    starts: list[tuple[int, float]] = []
+    first = compiled(b"(?m)^" + _SYSLOG_DATE, 0).search(chunk, 0, 300)
+    at = first.start() if first else len(chunk)
+    while at < len(chunk) and len(starts) < _MONTHS_A_CHUNK:
+        stamp = calendar.read(chunk[at : at + 16].decode(errors="replace"))
+        if stamp:
+            starts.append((first_line + chunk.count(b"\n", 0, at), stamp.seconds))
+        another = compiled(b"\n(?!" + chunk[at : at + 3] + b")" + _SYSLOG_DATE, 0).search(chunk, at)
+        at = another.start() + 1 if another else len(chunk)
+    return starts
 
 
 def side(seconds: float, since: float | None, until: float | None) -> str:

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Iterable
 
 # Enough for a line of each kind from each of 4,096 ranks in one log.
 MAX_HITS_PER_SIGNATURE = 4608
 MAX_HITS = 20000
-MAX_TIES = 32768
+MAX_CLUES = 32768
+MAX_MARKS = 1024
 HITS_WITH_CONTEXT = 8
 _IDENTITY = ("host", "label", "task", "rank", "local_rank", "gpu", "peer", "hosts")
-_KIND = ("signature", "code", "detail", "window")
+_DAY = 86400
+_LINES = ("line", "last_line")
+_KIND = ("signature", "code", "detail", "window", "handled", "survived")
+# What is kept of the last repeat, which may belong to a later run than the first.
+_OF_THE_LAST = ("text", "user_code", "traceback", "uncaught", "earliest", "latest")
 
 
 class Tally:
     def __init__(self) -> None:
         self.lines = 0
         self.hits: dict[tuple[Any, ...], dict[str, Any]] = {}
-        self.ties: dict[tuple[Any, ...], dict[str, Any]] = {}
+        self.clues: dict[tuple[Any, ...], dict[str, Any]] = {}
+        self.marks: list[dict[str, Any]] = []
+        self.months: list[tuple[int, float]] = []
         self._per_signature: dict[tuple[str, str | None], int] = {}
 
     def add(self, hit: dict[str, Any]) -> bool:
@@ -34,29 +41,52 @@ class Tally:
             self._per_signature[kind] = kept + 1
             return kept < HITS_WITH_CONTEXT
         first["count"] += hit["count"]
+        if (hit["last_line"] or 0) > (first["last_line"] or 0) or not hit["last_line"]:
+            first["last"] = hit.get("last") or {field: hit[field] for field in _OF_THE_LAST if field in hit}
+            if "clock" in hit:
+                first.setdefault("clock", hit["clock"])
+            if "last_time" in hit:
+                first["last_time"] = hit["last_time"]
         first["last_line"] = max(first["last_line"] or 0, hit["last_line"] or 0) or None
-        if "last_time" in hit and "last_time" in first:
-            first["last_time"] = max(first["last_time"], hit["last_time"])
         return False
 
-    def add_tie(self, tie: dict[str, Any]) -> None:
-        if "size" in tie:
+    def add_marks(self, marks: Iterable[dict[str, Any]]) -> None:
+        """The newest are kept, since they tell how the job ended."""
+        self.marks += marks
+        del self.marks[:-MAX_MARKS]
+
+    def add_months(self, starts: Iterable[tuple[int, float]]) -> None:
+        for line, time in starts:
+            if len(self.months) < MAX_MARKS and (not self.months or abs(time - self.months[-1][1]) > _DAY):
+                self.months.append((line, time))
+
+    def add_clue(self, clue: dict[str, Any]) -> None:
+        if "size" in clue:
             # Only the largest communicator numbers its members as the job does.
-            key: tuple[Any, ...] = (tie.get("host"), tie.get("pid"))
-            if int(self.ties.get(key, {}).get("size", 0)) >= int(tie["size"]):
+            key: tuple[Any, ...] = (clue.get("host"), clue.get("pid"))
+            if int(self.clues.get(key, {}).get("size", 0)) >= int(clue["size"]):
+                if self.clues[key]["member"] == clue["member"]:
+                    self.clues[key]["last_line"] = clue["last_line"]
                 return
         else:
-            tie = {field: value for field, value in tie.items() if field != "pid"}
-            if "address" in tie:
-                tie.pop("gpu", None)
-            key = tuple(sorted(tie.items()))
-        if len(self.ties) < MAX_TIES or key in self.ties:
-            self.ties[key] = tie
+            clue = {field: value for field, value in clue.items() if field != "pid"}
+            if "address" in clue:
+                clue.pop("gpu", None)
+            key = tuple(sorted(item for item in clue.items() if item[0] not in _LINES))
+        if len(self.clues) < MAX_CLUES or key in self.clues:
+            self.clues[key] = {**clue, "line": self.clues.get(key, clue).get("line")}
 
     def extend(self, later: Tally, numbered: bool) -> None:
         """Add the next part of the same file. After a part that was not read to its end, line numbers are unknown."""
+
+        def renumbered(found: dict[str, Any]) -> dict[str, Any]:
+            return {**found, **{key: found[key] + self.lines if numbered else None for key in _LINES if found.get(key)}}
+
         for hit in later.hits.values():
-            self.add({**hit, **{key: hit[key] + self.lines if numbered else None for key in ("line", "last_line")}})
-        for tie in later.ties.values():
-            self.add_tie(tie)
+            self.add(renumbered(hit))
+        for clue in later.clues.values():
+            self.add_clue(renumbered(clue))
+        if numbered:
+            self.add_marks(map(renumbered, later.marks))
+            self.add_months((line + self.lines, time) for line, time in later.months)
         self.lines += later.lines

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from ...module_utils.logscan.scanner import LogFile, Scanner
-from ..faults.catalog import load_catalog
-from ..faults.judge import FaultEvidence, HostFacts, ScannedSource, judge
-from ..faults.model import Fault
+from ..analysis.analyze import analyze_gathered
+from ..analysis.attempt import OtherSources
+from ..catalog import load_catalog
+from ..decision.decide import decide
+from ..decision.listing import listed_faults
+from ..model.findings import Fault, LaunchEnd, LaunchResult, Role
+from ..model.hosts import Host
 from ..run.state import Run
+from ..scope.scans import read_scan
+from ..scope.work_out import Gathered
 from ..search import Status
 from ..settings.common import Hosts
 from ..settings.evidence import Analysis
 from .journal import Entry
-
-# Every member that is still running when a trial fails or hangs is told to stop.
-_OUR_OWN_SIGNAL = "told-to-stop"
 
 
 def find_faults(run: Run, entries: list[Entry]) -> dict[int, list[Fault]]:
@@ -26,8 +29,12 @@ def find_faults(run: Run, entries: list[Entry]) -> dict[int, list[Fault]]:
     scans = iter(Scanner(catalog.for_hosts()).scan_files(logs, run.settings(Hosts).timeout))
     faults = {}
     for entry in failed:
-        sources = [ScannedSource(next(scans) | {"source": path}, host) for host, path in entry.logs]
-        hosts = {name: HostFacts(node_rank=rank) for rank, name in enumerate(entry.nodes)}
-        found = judge(FaultEvidence(sources, hosts), catalog).faults
-        faults[entry.index] = [fault for fault in found if fault.cause != "none" and fault.signature != _OUR_OWN_SIGNAL]
+        read = [read_scan(next(scans) | {"source": path}, catalog, host) for host, path in entry.logs]
+        hosts = [Host(name, node_rank=rank) for rank, name in enumerate(entry.nodes)]
+        result = LaunchResult.TIME_LIMIT if entry.status == Status.HANG else LaunchResult.FAILED
+        launch = LaunchEnd(result, entry.reason, tuple(entry.nodes), started=0)
+        gathered = Gathered(read, hosts, live=True, launched_on=list(entry.nodes))
+        analysis = analyze_gathered(gathered, OtherSources(launch=launch), catalog)
+        found = listed_faults(analysis.findings, decide(analysis.scope, analysis.findings))
+        faults[entry.index] = [fault for fault in found if fault.role != Role.INFO]
     return faults

@@ -1,18 +1,21 @@
-"""The report's `bisect` section, and the verdict that follows from it."""
+"""The report's `bisect` section, and the proof of its result."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from ..analysis.steps import bisection_in
 from ..bundle.records import Step
-from ..faults.model import Fault
-from ..hostlist import fold
-from ..search import Answer, Outcome, Status, Trial
+from ..decision.decide import decide
+from ..model.findings import Fault, Findings
+from ..model.hostlist import fold
+from ..model.scope import Scope
+from ..model.verdict import Cause
+from ..search import Answer, BisectResult, Status, Trial
 from ..text import plural
-from ..verdict_model import Verdict
 from . import primus
 from .journal import Entry
 from .trials import NO_PYTORCH, NO_PYTORCH_ADVICE
@@ -24,7 +27,7 @@ _LISTED = 8
 
 
 @dataclass
-class Findings:
+class SearchRecord:
     nodes: Sequence[str]
     answer: Answer
     entries: Sequence[Entry]
@@ -50,23 +53,30 @@ class Findings:
         return [i for i in failures if i in explained or not blamed.isdisjoint(self.trials[i].nodes)] or failures
 
 
-def build_step(found: Findings, failure: str | None) -> Step:
-    verdict = _verdict(found)
+def build_step(found: SearchRecord, failure: str | None) -> Step:
     counts = f"{found.answer.outcome}, after {plural(len(found.trials), 'trial')} in {plural(found.rounds, 'round')}"
-    ending = [f"OUTCOME: {counts}", verdict.headline, *verdict.reasons, *filter(None, [verdict.advice])]
+    suspects_line = primus.suspects_line(found.answer.suspects)
     cited = found.telling_failures()[-_CITED_TRIALS:]
-    return Step(
+    commonest, said = _what_the_trials_said(found)
+    lacks_pytorch = any(NO_PYTORCH in why for why in found.unusable.values())
+    step = Step(
         "bisect",
         _section(found),
-        lines=[f"Bisect: {counts}", primus.suspects_line(found.answer.suspects)],
+        lines=[f"Bisect: {counts}", suspects_line],
         faults=[asdict(fault) for index in cited for fault in found.faults.get(index, ())],
-        verdict=asdict(verdict),
+        proof={
+            "lines": [*_proof(found), found.answer.reason, *said, *_gaps(found)],
+            "signature": commonest,
+            "advice": NO_PYTORCH_ADVICE if lacks_pytorch else "",
+        },
         failure=failure,
-        summary_file=primus.summary(found.nodes, found.trials, [*ending, primus.suspects_line(found.answer.suspects)]),
     )
+    verdict = decide(Scope(), Findings(bisection=bisection_in(step)))
+    ending = [f"OUTCOME: {counts}", verdict.headline, *verdict.reasons, *filter(None, [verdict.advice]), suspects_line]
+    return replace(step, summary_file=primus.summary(found.nodes, found.trials, ending))
 
 
-def _section(found: Findings) -> dict[str, Any]:
+def _section(found: SearchRecord) -> dict[str, Any]:
     history = [
         {
             "trial": entry.index,
@@ -85,53 +95,7 @@ def _section(found: Findings) -> dict[str, Any]:
     return {**asdict(found.answer), **counts, "nodes": list(found.nodes), "history": history}
 
 
-def _verdict(found: Findings) -> Verdict:
-    answer = found.answer
-    suspects = list(answer.suspects)
-    named = [f"bad {'node' if len(suspects) == 1 else 'nodes'} {fold(suspects)}"] if suspects else []
-    named += [f"bad switch {label}" for label in answer.switches]
-    named += [f"bad link between {one} and {other}" for one, other in answer.links]
-    headline = f"Found: {'; '.join(named[:_LISTED])}" + (" and more" if len(named) > _LISTED else "")
-    avoid = {*suspects, *(link[0] for link in answer.links)}.union(*answer.switches.values())
-    if suspects:
-        verdict = Verdict("node", "retry_elsewhere", headline, advice=f"Run without {fold(avoid)}.")
-    elif named:
-        advice = f"Have the network checked. Meanwhile, run without {fold(avoid)}."
-        verdict = Verdict("network", "investigate", headline, advice=advice)
-    else:
-        verdict = Verdict(*_WITHOUT_CULPRIT[answer.outcome][:3], advice=_WITHOUT_CULPRIT[answer.outcome][3])
-    if any(NO_PYTORCH in why for why in found.unusable.values()):
-        verdict.advice = f"{verdict.advice if named else ''} {NO_PYTORCH_ADVICE}".strip()
-    verdict.suspects = suspects
-    verdict.origin = sorted({*suspects}.union(*answer.links))
-    verdict.reasons = [*_proof(found), answer.reason, *_why(found, verdict), *_gaps(found)]
-    return verdict
-
-
-_WITHOUT_CULPRIT = {
-    Outcome.HEALTHY: ("none", "none", "The test passes on every node", ""),
-    Outcome.SCALE: (
-        "unknown",
-        "investigate",
-        "The test fails at scale, and no node is to blame",
-        "Look at what grows with the node count: timeouts, open files, memory for connections, shared switches.",
-    ),
-    Outcome.BROKEN_TEST: (
-        "application",
-        "fix",
-        "The test is broken: it passes nowhere, so no node is blamed",
-        "Read trial-000.log, and make the test pass on one set of nodes before searching with it.",
-    ),
-    Outcome.INCONCLUSIVE: (
-        "unknown",
-        "investigate",
-        "The search is inconclusive",
-        "Raise the budget or mend the launcher and resume with this run id, or search anew with more good nodes.",
-    ),
-}
-
-
-def _proof(found: Findings) -> Iterator[str]:
+def _proof(found: SearchRecord) -> Iterator[str]:
     answer = found.answer
     for node in answer.suspects[:_LISTED]:
         failures = found.failures(node)
@@ -143,7 +107,7 @@ def _proof(found: Findings) -> Iterator[str]:
         yield f"Each node on {label} ({fold(members)}) failed repeatedly in trials that depend on that switch."
 
 
-def _cite(found: Findings, failures: list[int]) -> str:
+def _cite(found: SearchRecord, failures: list[int]) -> str:
     def one(index: int) -> str:
         trial = found.trials[index]
         return f"{index:03} {trial.status}" + (f" at {trial.figure:g}" if trial.status is Status.SLOW else "")
@@ -151,20 +115,19 @@ def _cite(found: Findings, failures: list[int]) -> str:
     return ", ".join(map(one, failures[-_LISTED:]))
 
 
-def _why(found: Findings, verdict: Verdict) -> Iterator[str]:
-    """What the failed trials' own output says. A cause that it names outranks a symptom."""
-    failures = [] if found.answer.outcome is Outcome.HEALTHY else found.telling_failures()
-    faults = [found.faults[index][0] for index in failures if found.faults.get(index)]
-    if faults:
+def _what_the_trials_said(found: SearchRecord) -> tuple[str | None, list[str]]:
+    """The signature that the failed trials showed most, and a line on it. A cause outranks a symptom."""
+    failures = [] if found.answer.outcome is BisectResult.HEALTHY else found.telling_failures()
+    if faults := [found.faults[index][0] for index in failures if found.faults.get(index)]:
         counts = Counter(fault.signature for fault in faults)
-        fault = max(faults, key=lambda fault: (fault.cause != "unknown", counts[fault.signature]))
-        verdict.signature = fault.signature
-        yield f"{fault.title or fault.signature} in {plural(counts[fault.signature], 'failed trial')}: {fault.text}"
-    elif said := [found.entries[index] for index in failures if found.entries[index].last_line]:
-        yield f"{said[-1].name} ended with: {said[-1].last_line}"
+        fault = max(faults, key=lambda fault: (fault.cause != Cause.UNKNOWN, counts[fault.signature]))
+        trials = plural(counts[fault.signature], "failed trial")
+        return fault.signature, [f"{fault.title or fault.signature} in {trials}: {fault.text}"]
+    said = [found.entries[index] for index in failures if found.entries[index].last_line]
+    return None, [f"{entry.name} ended with: {entry.last_line}" for entry in said[-1:]]
 
 
-def _gaps(found: Findings) -> Iterator[str]:
+def _gaps(found: SearchRecord) -> Iterator[str]:
     answer = found.answer
     by_reason: dict[str, list[str]] = {}
     for node in answer.unavailable:
@@ -173,7 +136,7 @@ def _gaps(found: Findings) -> Iterator[str]:
         yield f"Left out, neither cleared nor blamed: {fold(nodes)}: {reason}"
     if errors := [entry for entry in found.entries if entry.status == Status.ERROR]:
         yield f"{plural(len(errors), 'trial')} gave no result, such as {errors[-1].name}: {errors[-1].reason}"
-    if answer.outcome is Outcome.INCONCLUSIVE:
+    if answer.outcome is BisectResult.INCONCLUSIVE:
         yield f"Cleared so far: {fold(answer.cleared) or 'none'}. Not cleared: {fold(answer.unresolved) or 'none'}."
     if any(entry.unseen_end for entry in found.entries):
         yield "SSH reaches no node, so the end of hung trials was verified only on the controller."

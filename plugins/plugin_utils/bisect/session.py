@@ -12,12 +12,12 @@ from typing import Any
 from .. import search
 from ..bundle import files
 from ..errors import InputError
-from ..hostlist import fold
 from ..launch import driver
 from ..launch.options import launch_options
 from ..launch.round import Round
+from ..model.hostlist import fold
 from ..run.state import Run
-from ..search import Answer, Outcome, Rules, Status, Trial
+from ..search import Answer, BisectResult, Rules, Status, Trial
 from ..settings.bisect import Bisect
 from ..text import plural
 from . import causes, hosts, liveness, primus, section, trials
@@ -151,14 +151,14 @@ class Session:
         if all(entry.status == Status.ERROR for entry in entries) and not self.run.check:
             if any(trials.NO_PYTORCH in why for why in unusable.values()):
                 reason = "The built-in preflight needs PyTorch on the nodes."
-                answer = replace(answer, outcome=Outcome.BROKEN_TEST, reason=reason)
+                answer = replace(answer, outcome=BisectResult.BROKEN_TEST, reason=reason)
             elif not any(entry.cut_short for entry in entries) and self._time_left() > 0:
                 why = entries[-1].reason if entries else next(iter(unusable.values()), answer.reason)
                 failure = f"no trial could be run: {why}"
                 answer = replace(answer, reason="No trial could be run.")
         hosts.save_statuses(self.run, self._standing(), unusable, self._is_without_ssh())
         faults = causes.find_faults(self.run, entries)
-        found = section.Findings(self.run.hosts, answer, entries, self._judged(), faults, unusable)
+        found = section.SearchRecord(self.run.hosts, answer, entries, self._judged(), faults, unusable)
         self.run.save_step(section.build_step(found, failure))
 
 

@@ -92,7 +92,7 @@ def allow_for_leftovers(answer: Answer, nodes: list[str], entries: list[Entry]) 
     cleared = set(answer.cleared)
     return replace(
         answer,
-        outcome=search.Outcome.INCONCLUSIVE,
+        outcome=search.BisectResult.INCONCLUSIVE,
         reason="No node passed after a hang, so hung trials may have left processes that failed the later ones.",
         suspects=(),
         links=(),

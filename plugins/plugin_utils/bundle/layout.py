@@ -13,9 +13,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from ..model.scope import Scope
 from . import files
 from .duplicates import mark_shared_scans
 from .records import Gathering, HostRecord, Step
+from .upgrade import upgraded_gathering, upgraded_host, upgraded_step
 
 FORMAT = 1
 MAIN = "main"
@@ -89,10 +91,11 @@ class Bundle:
         return sorted(found, key=lambda part: (part != MAIN, natural(part)))
 
     def host(self, part: str, name: str) -> HostRecord:
-        return HostRecord(**files.read_json(self._host_path(part, name), {"name": name}))
+        return HostRecord(**upgraded_host(files.read_json(self._host_path(part, name), {"name": name})))
 
     def hosts(self, part: str) -> list[HostRecord]:
-        found = [HostRecord(**files.read_json(path)) for path in (self._part(part) / "hosts").glob("*.json")]
+        stored = map(files.read_json, (self._part(part) / "hosts").glob("*.json"))
+        found = [HostRecord(**upgraded_host(record)) for record in stored]
         mark_shared_scans(found)
         return sorted(found, key=lambda host: (host.node_rank is None, host.node_rank or 0, natural(host.name)))
 
@@ -101,10 +104,13 @@ class Bundle:
 
     def gathering(self, part: str) -> Gathering | None:
         stored = files.read_json(self._part(part) / "gathering.json")
-        return Gathering(**stored) if stored else None
+        return Gathering(**upgraded_gathering(stored)) if stored else None
 
     def save_gathering(self, part: str, gathering: Gathering) -> None:
         self._save(self._part(part) / "gathering.json", gathering)
+
+    def save_scope(self, part: str, scope: Scope) -> None:
+        self.with_room(lambda: files.write_json(self._part(part) / "scope.json", scope.as_json()))
 
     def catalog_files(self) -> list[str]:
         return sorted(map(str, (self.records / "catalog").glob("*.yml")), key=natural)
@@ -119,7 +125,8 @@ class Bundle:
                     file.write(content)
 
     def steps(self) -> list[Step]:
-        return [Step(**files.read_json(path)) for path in sorted((self.records / "steps").glob("*.json"))]
+        stored = map(files.read_json, sorted((self.records / "steps").glob("*.json")))
+        return [Step(**upgraded_step(step)) for step in stored]
 
     def save_step(self, step: Step) -> None:
         self._save(self.records / "steps" / f"{step.name}.json", step)

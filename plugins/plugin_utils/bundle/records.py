@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils.quoting import quote
+from ..model.hosts import Host
+from ..model.scope import Basis, Window
 
 LOST = ("unreachable", "timeout", "failed")
-# Starts the key, in HostRecord.scans, of a path that was refused. It holds only until the host is listed again.
-REFUSED = "refused "
+# Starts the key, in HostRecord.scans, of a path that could not be listed. It holds only until the next listing.
+UNLISTED = "unlisted "
 
 
 def log_key(source: str) -> str:
@@ -56,6 +58,24 @@ class HostRecord:
         more = f" (and {len(self.problems) - 3} more)" if len(self.problems) > 3 else ""
         return "; ".join(self.problems[:3]) + more
 
+    def as_host(self) -> Host:
+        facts, offset = self.facts, self.facts.get("clock_offset", 0)
+        return Host(
+            self.name,
+            self.status,
+            self.reason,
+            is_dead=self.is_dead and self.lost != "failed",
+            refused_login=self.access_denied and self.lost != "failed",
+            route_problem=self.route_problem,
+            clock_offset=offset,
+            utc_offset=facts.get("utc_offset"),
+            hostname=facts.get("hostname"),
+            addresses=tuple(facts.get("addresses", ())),
+            machine=facts.get("machine"),
+            node_rank=self.node_rank,
+            booted=facts["boot_time"] - offset if facts.get("boot_time") else None,
+        )
+
     def begin_pass(self, pass_id: str) -> None:
         """Forget how an earlier run went, but not the evidence that it saved."""
         if self.pass_id != pass_id:
@@ -64,7 +84,7 @@ class HostRecord:
 
     def keep_evidence_of(self, stored: HostRecord) -> None:
         for key, kept in stored.scans.items():
-            if not key.startswith(REFUSED):
+            if not key.startswith(UNLISTED):
                 self.scans[key] = max(self.scans.get(key, kept), kept, key=scan_worth)
         self.facts, self.devices = self.facts or stored.facts, self.devices or stored.devices
 
@@ -87,7 +107,19 @@ class Gathering:
     running: tuple[float, float] | None = None  # a host that booted between these times was rebooted under the job
     loose_scans: dict[str, dict[str, Any]] = field(default_factory=dict)  # of loose logs that belong to no host
     in_place: list[dict[str, Any]] = field(default_factory=list)  # loose traces, analysed where they lie
-    skipped: list[dict[str, Any]] = field(default_factory=list)  # loose files of no host that could not be read
+    skipped: list[dict[str, Any]] = field(default_factory=list)  # loose files of no host that were left out
+    job_id: str | None = None  # as the user gave it
+    launch: dict[str, Any] | None = None  # a LaunchEnd, for an attempt of run_job
+
+    @property
+    def window(self) -> Window:
+        job_ran = (self.running[0], self.running[1]) if self.running else None
+        return Window(self.since, self.until, Basis(self.window_basis or Basis.NONE), job_ran)
+
+    def with_window(self, window: Window) -> Gathering:
+        return replace(
+            self, since=window.since, until=window.until, window_basis=window.basis.value, running=window.job_ran
+        )
 
 
 @dataclass
@@ -97,8 +129,8 @@ class Step:
     name: str  # its key in report.json
     section: Any
     lines: list[str] = field(default_factory=list)  # for the summary
-    faults: list[dict[str, Any]] = field(default_factory=list)  # Faults that join the judgement
-    verdict: dict[str, Any] | None = None  # a Verdict that replaces the one drawn from the evidence
+    faults: list[dict[str, Any]] = field(default_factory=list)  # Faults that join the findings
+    proof: dict[str, Any] | None = None  # of a bisection's result: its `lines`, `signature` and `advice`
     failure: str | None = None  # why the playbook must exit non-zero
     summary_file: str | None = None  # the whole of summary.txt, where the step has its own format
     pass_id: str = ""

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..bundle.records import Step
-from ..faults.model import Fault
-from ..hostlist import fold
+from ..model.findings import Fault
+from ..model.hostlist import fold
 from .summary import counted, summary_lines
 from .visits import Visit
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ...module_utils.processes.selection import ANOTHER_JOB, NEWER_ATTEMPT
-from ..hostlist import fold
+from ..model.hostlist import fold
 from ..text import plural
 
 Section = Mapping[str, dict[str, Any]]

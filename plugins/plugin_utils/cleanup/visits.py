@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 from ...module_utils.processes.marks import jobs_around
 from ...module_utils.processes.squeue import FINISHED
 from ..bundle import files
-from ..hostlist import match_inventory
+from ..model.hosts import match_inventory
 from ..run.state import Run
 from ..settings.cleanup import Patience, Selectors
 from ..slurm.model import SlurmJob

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import dataclasses
-import glob
 import shutil
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..bundle import files, manifest
 from ..bundle.records import Gathering, HostRecord
+from ..model.hosts import HostNames
+from ..model.scope import Window
 from ..run.state import Run
+from ..scope.files import EARLY, LATE, JobFiles, is_output_of_all_nodes
+from ..scope.window import given_window, joined, launch_window, live_window
 from ..settings.evidence import Collection, Filters
+from ..slurm.model import SlurmJob
 from .batches import is_small, plan_path
 from .controller_view import seen_by_controller
 from .placement import Sighting, place
 from .sharing import write_batches
-from .slices import save_gathering
-from .trees import Listed, Tree, Trees
-from .window import LATE, Window, choose_window
+from .trees import Tree, Trees
 
 # Below this, another visit to every host costs more time than the bulk does.
 _LITTLE_BULK = 32 << 20
@@ -35,9 +36,10 @@ class Plan:
 def make_plan(run: Run, fetch: bool, scrape: bool) -> Plan:
     hosts = {name: run.host(name) for name in run.focus.hosts}
     trees = Trees(run).load()
-    stamped = {name: host.facts["last_stamp"] for name, host in hosts.items() if host.facts.get("last_stamp")}
-    window = choose_window(run.settings(Filters), run.focus, _newest(trees, hosts), stamped)
-    wanted, logs = _choose(run, _distinct(trees), hosts, window)
+    job = SlurmJob.from_dict(run.focus.slurm_job) if run.focus.slurm_job else None
+    job_files = _job_files(run, job, trees, hosts)
+    window = job_files.window
+    wanted, logs = _choose(run, _distinct(trees), hosts, job_files)
     plan = Plan(window)
     with run.bundle.lock():
         entries = manifest.load_entries(run.bundle)
@@ -45,8 +47,7 @@ def make_plan(run: Run, fetch: bool, scrape: bool) -> Plan:
         plan.unchanged = len(wanted) - len(plan.fetch) if fetch else 0
     for host in hosts.values():
         run.save_host(host)
-    gathering = Gathering(window.since, window.until, window.basis, True, run.focus.slurm_job, scrape, window.running)
-    save_gathering(run, gathering)
+    _save_gathering(run, Gathering(slurm_job=run.focus.slurm_job, scraped=scrape, job_id=run.focus.job_id), window)
 
     local = seen_by_controller([sighting.first for sighting in plan.fetch])
     moving = [] if run.check else plan.fetch
@@ -61,12 +62,21 @@ def make_plan(run: Run, fetch: bool, scrape: bool) -> Plan:
     write_batches(run, plan_path(run) / "bulk", bulk if plan.has_bulk else [], local)
     request: dict[str, object] = {"since": window.since, "until": window.until, "catalog": None}
     if scrape:
-        from ..faults.catalog import load_catalog
+        from ..catalog import load_catalog
 
         request["catalog"] = load_catalog(run.bundle.catalog_files()).for_hosts()
     files.write_json(plan_path(run) / "scrape.json", request)
     files.write_json(plan_path(run) / "total.json", sum(sighting.first.size for sighting in plan.fetch))
     return plan
+
+
+def _job_files(run: Run, job: SlurmJob | None, trees: list[Tree], hosts: dict[str, HostRecord]) -> JobFiles:
+    if run.focus.launched:
+        return JobFiles(launch_window(*run.focus.launched), True, job)
+    filters = run.settings(Filters)
+    stamps = {name: host.facts["last_stamp"] for name, host in hosts.items() if host.facts.get("last_stamp")}
+    window = live_window(given_window(filters.since, filters.until), job, _newest(trees, hosts), stamps)
+    return JobFiles(window, filters.since is not None or bool(job and job.start), job)
 
 
 def _newest(trees: list[Tree], hosts: dict[str, HostRecord]) -> dict[str, float]:
@@ -96,29 +106,40 @@ def _distinct(trees: list[Tree]) -> list[Sighting]:
 
 
 def _choose(
-    run: Run, sightings: list[Sighting], hosts: dict[str, HostRecord], window: Window
+    run: Run, sightings: list[Sighting], hosts: dict[str, HostRecord], job_files: JobFiles
 ) -> tuple[list[Sighting], list[Sighting]]:
     """The files to collect, and the logs to scan."""
     # The job's other hosts may be dead, or left out by --limit.
-    job = run.focus.slurm_job or {}
-    members = max(len(hosts if run.task == "run_job" else run.node_ranks), len(job.get("nodes", ())))
-    lone_witness = members > 1 and sum(host.answered for host in hosts.values()) == 1
+    job = job_files.job
+    members = max(len(hosts if run.task == "run_job" else run.node_ranks), len(job.all_nodes if job else ()))
+    only_one_answered = members > 1 and sum(host.answered for host in hosts.values()) == 1
+    names = HostNames.of(host.as_host() for host in hosts.values())
+    machines: dict[int, int] = {}
     wanted, logs = [], []
     for sighting in sightings:
         file, host = sighting.first, hosts[next(iter(sighting.seers))]
-        sighting.shared = len(sighting.seers) > 1 or (lone_witness and _may_be_anyones(file, job))
-        reason = window.why_left_out(file, host.facts["clock_offset"])
+        if id(sighting.seers) not in machines:
+            machines[id(sighting.seers)] = len(set(map(names.find, sighting.seers)))
+        may_be_anyones = only_one_answered and (
+            file.identity.startswith("net ") or is_output_of_all_nodes(job, file.source)
+        )
+        sighting.shared = machines[id(sighting.seers)] > 1 or may_be_anyones
+        reason = job_files.why_left_out(file, host.facts["clock_offset"])
         if reason is None:
             wanted.append(sighting)
-        elif file.asked:
+        elif file.asked or reason not in (EARLY, LATE):
             host.skipped.append({"source": file.source, "reason": reason})
-        # A log that went on after the window may still hold lines from inside it.
-        if file.kind == "log" and (reason is None or (reason == LATE and file.asked and window.basis == "as given")):
+        if (reason is None and file.kind == "log") or (reason and job_files.is_scanned_though_left_out(file, reason)):
             logs.append(sighting)
     return wanted, logs
 
 
-def _may_be_anyones(file: Listed, slurm_job: dict[str, Any]) -> bool:
-    """On network storage, or the output that Slurm writes for all of a job's nodes."""
-    batch_output = len(slurm_job.get("nodes", ())) > 1 and glob.escape(file.source) in slurm_job["logs"]
-    return batch_output or file.identity.startswith("net ")
+def _save_gathering(run: Run, gathering: Gathering, window: Window) -> None:
+    with run.bundle.lock():
+        if earlier := run.bundle.gathering(run.focus.part):
+            gathering.scraped |= earlier.scraped
+            gathering.launch = earlier.launch
+            # The host that failed first fell silent first, and may be in another AWX slice.
+            if {host.name for host in run.bundle.hosts(run.focus.part)} - set(run.focus.hosts):
+                window = joined(earlier.window, window)
+        run.bundle.save_gathering(run.focus.part, gathering.with_window(window))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import time
 from typing import Any
 
+from ...module_utils.boot import boot_id
 from ...module_utils.evidence.finder import Found, Place, Skipped
-from ...module_utils.rights.folder import REFUSAL
-from ..bundle.records import REFUSED, HostRecord
+from ..bundle.records import UNLISTED, HostRecord
 from .trees import Listed
 
 _NO_NAMES = frozenset(("", ".", ".."))
@@ -21,7 +22,7 @@ class Survey:
         self._asked_at = time.time()
         self.files: list[Listed] = []
         host.skipped = []
-        host.scans = {key: kept for key, kept in host.scans.items() if not key.startswith(REFUSED)}
+        host.scans = {key: kept for key, kept in host.scans.items() if not key.startswith(UNLISTED)}
 
     def on_note(self, topic: str, value: Any, _: int) -> None:
         host = self._host
@@ -29,6 +30,7 @@ class Survey:
             # This note comes first, and again when the module is retried.
             self.files, host.skipped = [], []
             host.facts = {**value, "clock_offset": clock_offset(self._asked_at, value["time"], time.time())}
+            host.facts["machine"] = _machine(value)
         elif topic == "last_stamp":
             host.facts["last_stamp"] = value and float(value) - host.facts["clock_offset"]
         elif topic == "dumps":
@@ -36,6 +38,7 @@ class Survey:
         elif topic == "skipped":
             for skipped in value:
                 note_skipped(host, Skipped(*skipped))
+                note_unlisted(host.scans, Skipped(*skipped))
         elif topic == "roots":
             self.whole = dict(value["whole"])
             self.same = {root: self._known[identity] for root, identity in value["same"].items()}
@@ -58,16 +61,21 @@ def note_skipped(host: HostRecord, skipped: Skipped) -> None:
     host.skipped.append({"source": skipped.source, "reason": skipped.reason})
     if skipped.is_problem:
         host.add_problem(f"{skipped.source}: {skipped.reason}")
-    note_refusal(host.scans, skipped)
 
 
-def note_refusal(scans: dict[str, dict[str, Any]], skipped: Skipped) -> None:
-    """What was refused may hold the fault. As a log that could not be read, it rules out "no fault found"."""
-    if skipped.is_problem and REFUSAL in skipped.reason:
+def note_unlisted(scans: dict[str, dict[str, Any]], skipped: Skipped) -> None:
+    """What was refused, or could not be listed, may hold the fault. So it counts as a log that could not be read."""
+    if skipped.is_problem:
         from ...module_utils.logscan.scanner import denied_scan  # slow to import, and seldom needed
 
         scan = denied_scan(skipped.source, skipped.reason)
-        scans[REFUSED + skipped.source] = {"scan": scan, "shared": False, "modified": None, "at": time.time()}
+        scans[UNLISTED + skipped.source] = {"scan": scan, "shared": False, "modified": None, "at": time.time()}
+
+
+def _machine(facts: dict[str, Any]) -> str | None:
+    """Equal for two inventory names of one machine. Hosts with a local connection only stand for nodes."""
+    is_the_controller = (facts["hostname"], facts["boot_id"]) == (os.uname().nodename, boot_id())
+    return None if is_the_controller else " ".join([facts["boot_id"], facts["hostname"], *facts["addresses"]])
 
 
 def is_safe_path(relative: str) -> bool:

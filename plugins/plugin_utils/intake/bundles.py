@@ -21,6 +21,7 @@ from ..errors import InputError
 from ..gather.survey import is_safe_path
 from ..parallel import parallel_map
 from ..run.state import Run
+from ..scope.window import with_given_ends
 from ..settings.evidence import Analysis, Filters
 from ..text import first_few, plural
 from .old_records import quoted_gathering, quoted_host, quoted_step
@@ -161,9 +162,8 @@ def _copy(file: BinaryIO, target: Path) -> None:
 def _apply_new_settings(run: Run, entries: list[Entry]) -> None:
     """With other signatures or another window, the logs that the bundle holds are read again."""
     filters, catalog = run.settings(Filters), run.settings(Analysis).catalog
-    window = {end: value for end in ("since", "until") if (value := getattr(filters, end)) is not None}
     run.bundle.keep_catalog_files(catalog)
-    if not (window or catalog):
+    if filters.since is None and filters.until is None and not catalog:
         return
     held = {(entry.host, log_key(entry.source)) for entry in entries}
     for part in run.bundle.parts():
@@ -174,7 +174,5 @@ def _apply_new_settings(run: Run, entries: list[Entry]) -> None:
             run.bundle.save_host(part, host)
         if gathering := run.bundle.gathering(part):
             gathering.loose_scans = {key: one for key, one in gathering.loose_scans.items() if (None, key) not in held}
-            if window:
-                gathering.since, gathering.until = window.get("since", gathering.since), window.get("until")
-                gathering.window_basis = "as given"
-            run.bundle.save_gathering(part, gathering)
+            window = with_given_ends(gathering.window, filters.since, filters.until)
+            run.bundle.save_gathering(part, gathering.with_window(window))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import glob
 import itertools
@@ -16,33 +15,32 @@ from typing import NamedTuple
 
 from ...module_utils.evidence.finder import Found, Listing, Place, Skipped, find
 from ...module_utils.evidence.kinds import HEAD_SIZE, NOT_EVIDENCE, Kinds
+from ...module_utils.evidence.logs import is_binary
 from ...module_utils.logscan.scanner import LogFile
 from ...module_utils.rights.opener import Opener, as_named, open_file
+from ..analysis.local_scans import scan_logs
 from ..bundle import files, manifest
 from ..bundle.layout import MAIN, NO_SPACE, natural
 from ..bundle.manifest import Entry, Journal
 from ..bundle.records import Gathering, HostRecord, log_key
+from ..catalog import load_catalog
 from ..errors import InputError
-from ..faults.catalog import load_catalog
 from ..gather.batches import FULL_DISK
-from ..gather.survey import note_refusal, note_skipped
+from ..gather.survey import note_skipped, note_unlisted
 from ..parallel import parallel_map, worker_count
 from ..run.state import Run
+from ..scope.host_folders import is_plainly_a_host, split_hosts
+from ..scope.window import given_window
 from ..settings.common import Hosts
 from ..settings.evidence import Analysis, Filters
 from ..text import first_few
-from ..verdict.sources import scan_logs
-from .host_folders import split_hosts
 
 # Larger logs are only read, and what was found in them is kept.
 _LARGEST_LOG_COPIED = 32 << 20
 _FILES_AT_ONCE = 200
 _ALSO_LOGS = ["*.txt", "output", "console", "journal", "kernel", "kmsg"]
+_GZIP = b"\x1f\x8b"
 _PACKED = re.compile(r"\.(tar|tar\.gz|tgz|zip|zst|xz|bz2|7z)$", re.IGNORECASE)
-# A tenth of random bytes are these, and hardly any of a log's.
-_CONTROL = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
-_BINARY_SHARE = 0.04
-_READ_AS_TEXT = (b"\x1f\x8b", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class _File(NamedTuple):
@@ -63,7 +61,7 @@ def take_loose(run: Run, source: str, packed_as: str | None = None) -> None:
     run.bundle.keep_catalog_files(run.settings(Analysis).catalog)
     listing = _list(source, filters, run.settings(Hosts).timeout)
     skipped = [_explained(one._replace(source=shown(one.source))) for one in listing.skipped]
-    taken = _placed([file for file in listing.files if _in_window(file, filters)], shown)
+    taken = _placed([file for file in listing.files if _in_window(file, filters)], source, shown)
     if not taken:
         why = "".join(f"; {one.source}: {one.reason}" for one in skipped[:3])
         raise InputError(
@@ -71,14 +69,16 @@ def take_loose(run: Run, source: str, packed_as: str | None = None) -> None:
         )
     names = sorted({file.host for file in taken if file.host}, key=natural)
     hosts = {name: HostRecord(name, rank, run.pass_id, answered=True) for rank, name in enumerate(names)}
-    gathering = Gathering(filters.since, filters.until, "as given" if filters.since or filters.until else "none", False)
+    gathering = Gathering(live=False, job_id=run.focus.job_id).with_window(given_window(filters.since, filters.until))
+    unread = []
     for one in skipped:
         if host := hosts.get(os.path.relpath(one.source, shown(source)).partition("/")[0]):
             note_skipped(host, one)
-        elif one.is_problem:
+            note_unlisted(host.scans, one)
+        else:
             gathering.skipped.append({"source": one.source, "reason": one.reason})
-            note_refusal(gathering.loose_scans, one)
-    unread = [f"{one['source']}: {one['reason']}" for one in gathering.skipped]
+            note_unlisted(gathering.loose_scans, one)
+            unread += [f"{one.source}: {one.reason}"] if one.is_problem else []
     run.notes += [f"Not read: {first_few(unread, '; ')}"] if unread else []
     _scan([file for file in taken if file.found.kind == "log"], run, gathering, hosts)
     kept = []
@@ -118,7 +118,7 @@ def _list(source: str, filters: Filters, timeout: float) -> Listing:
 def _is_binary(path: str) -> bool:
     with open_file(path, as_named(path)) as file:
         head = file.read(HEAD_SIZE)
-    return not head.startswith(_READ_AS_TEXT) and len(_CONTROL.findall(head)) > _BINARY_SHARE * len(head)
+    return not head.startswith(_GZIP) and is_binary(head)
 
 
 def _explained(skipped: Skipped) -> Skipped:
@@ -133,8 +133,11 @@ def _in_window(file: Found, filters: Filters) -> bool:
     return not late and (filters.since is None or modified >= filters.since)
 
 
-def _placed(found: list[Found], shown: Callable[[str], str]) -> list[_File]:
+def _placed(found: list[Found], source: str, shown: Callable[[str], str]) -> list[_File]:
     places = split_hosts(file.relative for file in found)
+    folder = os.path.basename(source)
+    if os.path.isdir(source) and is_plainly_a_host(folder) and not any(host for host, _ in places.values()):
+        places = {relative: (folder, name) for relative, (_, name) in places.items()}
     paths = (os.path.join(file.root, file.relative) for file in found)
     return [_File(file, path, shown(path), *places[file.relative]) for file, path in zip(found, paths, strict=True)]
 

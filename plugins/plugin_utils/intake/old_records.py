@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
-from ...module_utils.logscan.masking import quote_scan
 from ...module_utils.quoting import quote, quote_all
 from ..bundle.records import Gathering, HostRecord, Step
 
@@ -14,18 +12,14 @@ _SLURMS_WORDS = ("name", "reason", "outages", "notes")
 
 def quoted_host(host: HostRecord) -> HostRecord:
     reason, problems, devices = quote(host.lost_reason), quote_all(host.problems), quote_all(host.devices)
-    return replace(host, lost_reason=reason, problems=problems, devices=devices, scans=_quoted_scans(host.scans))
+    return replace(host, lost_reason=reason, problems=problems, devices=devices)
 
 
 def quoted_gathering(gathering: Gathering) -> Gathering:
     job = gathering.slurm_job
     job = job and job | {key: quote_all(job[key]) for key in _SLURMS_WORDS if key in job}
-    return replace(gathering, slurm_job=job, loose_scans=_quoted_scans(gathering.loose_scans))
+    return replace(gathering, slurm_job=job)
 
 
 def quoted_step(step: Step) -> Step:
     return Step(**quote_all(vars(step)))
-
-
-def _quoted_scans(scans: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    return {key: kept | {"scan": quote_scan(kept["scan"])} for key, kept in scans.items()}

@@ -9,6 +9,7 @@ from pathlib import Path
 from ..bundle.layout import Bundle
 from ..errors import InputError
 from ..run.state import Run
+from ..scope.host_folders import is_plainly_a_host
 from ..text import first_few, plural
 from .bundles import take_bundle
 from .loose import take_loose
@@ -72,5 +73,7 @@ def _take_archive(run: Run, archive: Path) -> None:
 def _unwrapped(path: Path) -> Path:
     """The folder or file that was packed: `tar -cf x.tar scratch/run` wraps it in folders that hold nothing else."""
     while path.is_dir() and not Bundle(path).exists() and len(inside := list(path.iterdir())) == 1:
+        if is_plainly_a_host(path.name):
+            break
         path = inside[0]
     return path

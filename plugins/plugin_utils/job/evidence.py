@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import glob
 import re
-import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,25 +15,22 @@ from ..launch.model import Outcome
 from ..launch.round import Round
 from ..run.state import Focus, Run
 from ..slurm import jobs
+from ..slurm.model import SlurmAttempt, SlurmJob
 from . import recording
 from .journal import Attempt
 
-# What happens on the nodes this long after a job's end is no longer about it.
-_AFTERMATH = 600
 _SLURM_TIMEOUT = 30
 
 
 def focus(run: Run, attempt: Attempt, current: Round, outcome: Outcome) -> Focus:
     # With the `hosts` launcher the outcome's times are by the nodes' clocks.
     since = attempt.started if current.options.launcher == "hosts" else outcome.started
-    until = outcome.finished + _AFTERMATH
     return Focus(
         attempt.hosts,
         attempt.part,
         paths=recording.own_dump_paths(run.values["triage_launch_env"]),
         host_paths={name: [glob.escape(member.folder)] for name, member in outcome.members.items()},
-        since=since,
-        until=until if since < until < time.time() else None,
+        launched=(since, outcome.finished),
         job_id=outcome.job_id,
         slurm_job=_slurm_job(outcome),
     )
@@ -93,5 +89,5 @@ def _slurm_job(outcome: Outcome) -> dict[str, Any] | None:
     try:
         return asdict(jobs.lookup(outcome.slurm_job_id, _SLURM_TIMEOUT))
     except jobs.SlurmError as error:
-        known = jobs.SlurmJob(outcome.slurm_job_id, outcome.slurm_job_id, outcome.slurm_state, notes=[str(error)])
-        return asdict(known)
+        job_id, state = outcome.slurm_job_id, outcome.slurm_state
+        return asdict(SlurmJob(job_id, job_id, state, attempts=[SlurmAttempt(0, state)], notes=[str(error)]))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ...module_utils.redact import redact
 from ..bundle import files
 from ..bundle.layout import Bundle
+from ..bundle.upgrade import upgraded_job_attempt
 from ..launch import private
-from ..verdict_model import Verdict
+from ..model.verdict import Verdict
 
 COMPLETED, FAILED, TIMEOUT = "completed", "failed", "timeout"
 
@@ -34,6 +35,15 @@ class Attempt:
     def part(self) -> str:
         return f"attempt_{self.number}"
 
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"verdict": self.verdict and self.verdict.as_json()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Attempt:
+        fields = dict(upgraded_job_attempt(stored))
+        fields["verdict"] = fields["verdict"] and Verdict.from_json(fields["verdict"])
+        return cls(**fields)
+
 
 @dataclass
 class Journal:
@@ -51,10 +61,7 @@ class Journal:
     @classmethod
     def load(cls, bundle: Bundle) -> Journal:
         stored = files.read_json(folder(bundle) / "journal.json", {})
-        attempts = [
-            Attempt(**attempt | {"verdict": attempt["verdict"] and Verdict(**attempt["verdict"])})
-            for attempt in stored.get("attempts", [])
-        ]
+        attempts = [Attempt.from_json(attempt) for attempt in stored.get("attempts", [])]
         return cls(**stored | {"attempts": attempts})
 
     def remember(self, bundle: Bundle, values: dict[str, Any]) -> None:
@@ -74,7 +81,8 @@ class Journal:
         private.forget(folder(bundle))
 
     def save(self, bundle: Bundle) -> None:
-        bundle.with_room(lambda: files.write_json(folder(bundle) / "journal.json", asdict(self)))
+        stored = vars(self) | {"attempts": [attempt.as_json() for attempt in self.attempts]}
+        bundle.with_room(lambda: files.write_json(folder(bundle) / "journal.json", stored))
 
 
 def _is_secret(name: str, value: Any) -> bool:

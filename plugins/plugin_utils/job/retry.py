@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ..hostlist import fold
+from ..model.hostlist import fold
+from ..model.verdict import Cause
 from ..text import plural
 from .journal import COMPLETED, TIMEOUT, Attempt
 
@@ -19,11 +20,11 @@ def why_not(attempt: Attempt, retries: int) -> str | None:
     assert verdict
     if attempt.status == COMPLETED:
         return ""
-    if verdict.cause == "application":
+    if verdict.cause is Cause.APPLICATION:
         return "the error is the application's, and would come again on any node"
-    if verdict.cause == "scheduler":
+    if verdict.cause is Cause.SCHEDULER:
         return "it was the scheduler's doing, and no node's"
-    if verdict.cause != "node":
+    if verdict.cause is not Cause.NODE:
         return f"nothing ties the {'timeout' if attempt.status == TIMEOUT else 'failure'} to a node"
     if not set(verdict.suspects) & set(attempt.hosts):
         return "a node is at fault, but nothing says which"

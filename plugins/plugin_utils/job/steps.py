@@ -4,26 +4,29 @@ from __future__ import annotations
 
 import re
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from ...module_utils.redact import redact
+from ..analysis.analyze import analyze_part
 from ..bundle import files
+from ..bundle.records import Gathering
+from ..decision.decide import decide
 from ..errors import InputError
 from ..gather.leftovers import record_leftovers
-from ..hostlist import fold
 from ..launch import slurm_nodes
 from ..launch.model import Launch, Outcome
 from ..launch.options import launch_options
 from ..launch.progress import Say
 from ..launch.round import Round
+from ..model.hostlist import fold
+from ..model.verdict import Verdict
 from ..run.state import Focus, Run
 from ..settings.common import Hosts
 from ..settings.job import Job
 from ..settings.launch import Launching, Srun
 from ..text import plural
-from ..verdict.analysis import analyze_part
-from . import evidence, journal, judgement, recording, retry, section
+from . import evidence, journal, launch_end, recording, retry, section
 from .journal import Attempt, Journal
 
 _OUT_OF_REACH = "job-out-of-reach"
@@ -109,7 +112,7 @@ def plan(run: Run, say: Say) -> Path | None:
 def note_end(run: Run, say: Say) -> None:
     attempt = _in_hand(run, Journal.load(run.bundle))
     current, outcome = _result(run, attempt)
-    say(f"Attempt {attempt.number} {section.VERBS[judgement.status(outcome)]}: {outcome.reason}")
+    say(f"Attempt {attempt.number} {section.VERBS[launch_end.status(outcome)]}: {outcome.reason}")
     run.refocus(evidence.focus(run, attempt, current, outcome))
     if _out_of_reach(current, outcome) and not attempt.status:
         # Should they answer again in a moment, the clean-up must not end a job that is well.
@@ -129,9 +132,9 @@ def judge(run: Run, say: Say) -> None:
         # It was judged by an earlier run, and later attempts rest on that verdict.
         run.refocus(Focus(run.hosts))
         return
-    attempt.verdict = judgement.verdict(analyze_part(run.bundle, attempt.part), outcome)
-    attempt.status, attempt.reason = judgement.status(outcome), outcome.reason
-    attempt.offenders = judgement.offenders(outcome, attempt.verdict)
+    attempt.verdict = _decide(run, attempt, outcome)
+    attempt.status, attempt.reason = launch_end.status(outcome), outcome.reason
+    attempt.offenders = launch_end.offenders(outcome, attempt.verdict)
     attempt.finished, attempt.exit_status = outcome.finished, outcome.exit_status
     attempt.not_ended, attempt.slurm_job_id = outcome.not_ended, outcome.slurm_job_id
     run.refocus(Focus(run.hosts))
@@ -155,6 +158,13 @@ def judge(run: Run, say: Say) -> None:
     if spares and retry.why_not(attempt, job.retries) is None and job.cooldown:
         say(f"Retrying without {fold(book.avoided)} in {job.cooldown:g} s")
         time.sleep(job.cooldown)
+
+
+def _decide(run: Run, attempt: Attempt, outcome: Outcome) -> Verdict:
+    gathering = run.bundle.gathering(attempt.part) or Gathering()
+    run.bundle.save_gathering(attempt.part, replace(gathering, launch=asdict(launch_end.launch_end(outcome))))
+    analysis = analyze_part(run.bundle, attempt.part)
+    return decide(analysis.scope, analysis.findings)
 
 
 def _ending(run: Run, book: Journal) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ...module_utils.supervisor import model as supervisor
 from ...module_utils.supervisor.model import OUTPUT, Alarm, State
-from .. import hostlist
+from ..model import hostlist
 from .model import FAIL, LAUNCHER_ERROR, NODE_LOST, PASS, TIME_LIMIT, Launch, Member, Outcome
 from .round import Round
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from ...module_utils.quoting import last_line
-from .. import hostlist
+from ..model import hostlist
 from .model import Launch
 
 Say = Callable[[str], None]

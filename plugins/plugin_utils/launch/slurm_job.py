@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils import deadline
 from ...module_utils.supervisor.model import State
-from .. import hostlist
+from ..model import hostlist
 
 COMMAND_TIMEOUT = 30
 STEP_IN_DOUBT = "srun did not confirm the end of its step"

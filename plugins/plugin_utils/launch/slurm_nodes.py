@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..hostlist import match_inventory
+from ..model.hosts import match_inventory
 from ..slurm import nodes
 from ..slurm.client import SlurmError
 

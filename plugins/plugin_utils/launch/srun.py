@@ -21,7 +21,7 @@ from ...module_utils.supervisor.model import ERROR, FAILED, LOST, OUTPUT, Spec, 
 from ...module_utils.supervisor.peers import BEAT, NOTICE_BEATS, greets
 from ...module_utils.supervisor.supervise import Supervisor
 from ...module_utils.supervisor.sweep import sweep
-from .. import hostlist
+from ..model import hostlist
 from . import script, slurm_job, slurm_nodes
 from .model import Launch, Options, Place
 

@@ -10,7 +10,7 @@ from . import one_thread  # noqa: F401
 from .metrics import across_ranks, check_thresholds, profile_rank
 from .model import Profile, Skipped, Straggler, Thresholds, TraceFile
 from .periods import split_by_period
-from .ranks import Rank, Trace, assign_ranks
+from .ranks import Rank, Trace, assign_ranks, without_other_jobs
 from .recording import MAX_RANKS, Recording, read_recording
 from .source import Refused
 from .stragglers import find_stragglers
@@ -18,8 +18,10 @@ from .stragglers import find_stragglers
 _STRAGGLERS_IN_SUMMARY = 8
 
 
-def analyze_traces(files: Sequence[TraceFile], rank_hosts: Mapping[int, str], thresholds: Thresholds) -> Profile:
-    """`rank_hosts` is what other evidence says of where ranks ran. A file that cannot be used is named and skipped."""
+def analyze_traces(
+    files: Sequence[TraceFile], rank_hosts: Mapping[int, str], thresholds: Thresholds, nodes: Sequence[str] = ()
+) -> Profile:
+    """`rank_hosts` and `nodes` are where the job is known to have run. A file that is not used is named."""
     traces, unreadable = [], []
     for file, result in zip(files, parallel_map(_read, files), strict=True):
         if isinstance(result, Skipped):
@@ -30,6 +32,7 @@ def analyze_traces(files: Sequence[TraceFile], rank_hosts: Mapping[int, str], th
             kernel.name = sys.intern(kernel.name)
         traces.append(Trace(file, result))
 
+    traces, of_other_jobs = without_other_jobs(traces, list(nodes))
     ranks, repeats = assign_ranks(traces, rank_hosts)
     ranks, together, stale = split_by_period(ranks)
     profiles = [profile_rank(rank) for rank in ranks]
@@ -46,7 +49,7 @@ def analyze_traces(files: Sequence[TraceFile], rank_hosts: Mapping[int, str], th
         straggler_evidence=stragglers,
         statistics=statistics,
         thresholds=check_thresholds(statistics, thresholds),
-        skipped=unreadable + repeats + stale,
+        skipped=unreadable + of_other_jobs + repeats + stale,
     )
 
 

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ..model.hosts import HostNames, is_built_like
+from ..scope.named_paths import host_in_trace_name
 from .model import Skipped, TraceFile
 from .recording import MAX_RANKS, WHOLE_TRACE, Recording
 
 _RANK_IN_NAME = re.compile(r"(?<![a-z])(?<!local[-_])(?<!node[-_])rank[-_=]?([0-9]{1,7})(?![0-9])", re.IGNORECASE)
-# tensorboard_trace_handler names a file after the host and the process.
-_HOST_IN_NAME = re.compile(r"(?:^|/)([A-Za-z0-9][\w.-]*)_\d+\.\d+\.pt\.trace\.json[^/]*$")
 _EARLIER_COPY = re.compile(r"\.~(\d+)~$")
 
 
@@ -37,17 +37,28 @@ class Rank:
     traces: list[Trace]
 
 
+def without_other_jobs(traces: list[Trace], nodes: list[str]) -> tuple[list[Trace], list[Skipped]]:
+    """Leaves out the traces that were recorded on a node which is not among the job's `nodes`."""
+    names, kept, others = HostNames(nodes), [], []
+    for trace in traces:
+        host = trace.recording.host
+        if host and is_built_like(host, nodes) and not names.find(host):
+            others.append(Skipped(trace.file.name, trace.file.host, f"another job's: it is from {host}"))
+        else:
+            kept.append(trace)
+    return kept, others
+
+
 def assign_ranks(traces: list[Trace], rank_hosts: Mapping[int, str]) -> tuple[list[Rank], list[Skipped]]:
     traces, skipped = _without_earlier_copies(traces)
     ranks_on: dict[str | None, list[int]] = defaultdict(list)
     for number, name in rank_hosts.items():
         ranks_on[name].append(number)
-    known_hosts = {*rank_hosts.values(), *(trace.file.host for trace in traces if trace.file.host)}
-    short_names = {name.partition(".")[0]: name for name in sorted(known_hosts) if not name[:1].isdigit()}
+    names = HostNames({*rank_hosts.values(), *(trace.file.host for trace in traces if trace.file.host)})
 
     def host_of(trace: Trace) -> str | None:
-        name = trace.file.host or trace.recording.host or _host_in_name(trace.file.name)
-        return name if name is None or name in known_hosts else short_names.get(name.partition(".")[0], name)
+        name = trace.file.host or trace.recording.host or host_in_trace_name(trace.file.name)
+        return names.find(name) or name
 
     claims: dict[int, list[Trace]] = defaultdict(list)
     sources: dict[int, str] = {}
@@ -81,11 +92,6 @@ def _claimed_rank(trace: Trace, ranks_on_host: list[int]) -> tuple[int, str] | N
     if (named := _RANK_IN_NAME.findall(trace.file.name)) and int(named[-1]) < MAX_RANKS:
         return int(named[-1]), "name"
     return (ranks_on_host[0], "host") if len(ranks_on_host) == 1 else None
-
-
-def _host_in_name(name: str) -> str | None:
-    match = _HOST_IN_NAME.search(name)
-    return match[1] if match and not re.match(r"(?:rank|worker|trace)(?![a-z])", match[1]) else None
 
 
 def _without_earlier_copies(traces: list[Trace]) -> tuple[list[Trace], list[Skipped]]:
@@ -132,5 +138,7 @@ def _same_recording(earlier: Trace, later: Trace) -> bool:
 
 def _completeness(trace: Trace) -> tuple[bool, bool, int, bool]:
     recording = trace.recording
-    on_its_host = trace.file.host is not None and trace.file.host == (recording.host or _host_in_name(trace.file.name))
+    on_its_host = trace.file.host is not None and trace.file.host == (
+        recording.host or host_in_trace_name(trace.file.name)
+    )
     return recording.damage is None, recording.device == "gpu", sum(recording.kernel_counts.values()), on_its_host

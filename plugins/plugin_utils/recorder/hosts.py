@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from ..model.hosts import HostNames
 from .job import Job
 
 _MAX_RANKS_PER_HOST = 128
@@ -19,10 +20,10 @@ class Hosts:
         # Logs that disagree with the dumps tell of another run.
         if all(logged.get(rank, host) == host for rank, host in self._known.items()):
             self._known = {**{rank: host for rank, host in logged.items() if rank in job.ranks}, **self._known}
+        names = HostNames({*self._answered, *self.silent})
         for rank, one in job.dumps.items():
             if one.dump.host and rank not in self._known:
-                short = one.dump.host.partition(".")[0]
-                self._known[rank] = short if short in self._answered else one.dump.host
+                self._known[rank] = names.find(one.dump.host) or one.dump.host
         self.unused = set(order) - set(self._known.values())
         unplaced = job.ranks - self._known.keys()
         self._block_sizes: Collection[int] = ()

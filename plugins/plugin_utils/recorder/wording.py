@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from datetime import timedelta
 from itertools import groupby
 
-from .. import hostlist
+from ..model import hostlist
 from .calls import Call
 from .hosts import Hosts
 from .job import Group

@@ -3,54 +3,69 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from ..analysis.analyze import PartAnalysis, analyze_part
+from ..analysis.devices import gpu_identities
+from ..analysis.steps import with_steps
 from ..bundle.layout import FORMAT, MAIN, Bundle
 from ..bundle.manifest import Entry
-from ..bundle.records import Gathering, HostRecord, Step
-from ..faults.devices import gpu_identities
-from ..faults.model import Fault
-from ..hostlist import fold, match_inventory
+from ..bundle.records import Gathering, HostRecord, log_key
+from ..decision.decide import decide
+from ..decision.listing import listed_faults, older_faults
+from ..model.findings import Fault, Findings
+from ..model.hostlist import fold
+from ..model.hosts import names_for_slurm
+from ..model.scope import Scope
+from ..model.verdict import Verdict
+from ..profile.model import Thresholds
 from ..run.state import Run
+from ..slurm.model import SlurmJob
 from ..text import time_text
-from ..verdict.analysis import Options, PartAnalysis, analyze_part
-from ..verdict_model import Verdict
 from .history import history
 from .next_steps import next_steps
 
 STATUSES = ("ok", "partial", "unreachable", "timeout", "failed")
 _FAULTS_WITH_CONTEXT = 200
+_OF_AN_ATTEMPT = ("outcome", "cause", "headline", "suspects")
 Report = dict[str, Any]
 
 
-def build_report(run: Run, entries: Sequence[Entry], options: Options) -> Report:
+def build_report(run: Run, entries: Sequence[Entry], thresholds: Thresholds | None) -> Report:
+    """With no `thresholds` the traces are not analysed."""
     bundle, steps = run.bundle, run.bundle.steps()
     hosts = _latest_records(bundle)
     gatherings = {part: found for part in bundle.parts() if (found := bundle.gathering(part))}
-    parts = list(gatherings) or [MAIN] * any(step.faults for step in steps)
-    analyses = {
-        part: analyze_part(bundle, part, options if part == parts[-1] else Options(), entries) for part in parts
-    }
-    last = analyses[parts[-1]] if parts else None
+    parts = list(gatherings)
+    if not parts and any(step.faults for step in steps):
+        parts = [MAIN]
+    analyses = {part: analyze_part(bundle, part, thresholds if part == parts[-1] else None, entries) for part in parts}
+    for part in gatherings:
+        bundle.save_scope(part, analyses[part].scope)
+    only_hosts = PartAnalysis(Scope(hosts={host.name: host.as_host() for host in hosts}), Findings())
+    last = analyses[parts[-1]] if parts else only_hosts
+    verdict = decide(last.scope, with_steps(last.findings, steps))
+
     gathering = gatherings[parts[-1]] if gatherings else None
+    job = SlurmJob.from_dict(gathering.slurm_job) if gathering and gathering.slurm_job else None
     report: Report = {
         "format": FORMAT,
         "run_id": run.id,
         "task": run.task,
         "created": time_text(time.time()),
-        "verdict": verdict_section(
-            _final_verdict(last, steps, hosts), gathering.slurm_job if gathering else None, hosts
-        ),
+        "verdict": verdict_section(verdict, job, hosts),
         "host_counts": {"total": len(hosts)} | dict.fromkeys(STATUSES, 0) | Counter(host.status for host in hosts),
         "hosts": _hosts_section(hosts, entries, list(analyses.values())),
-        "notes": run.notes + [failure for analysis in analyses.values() for failure in analysis.failures],
+        "notes": run.notes + [note for analysis in analyses.values() for note in analysis.findings.failed_analyses],
     }
     if gathering:
         report |= _gathering_sections(gathering, entries, hosts)
+        report |= {"slurm_job": dataclasses.asdict(job)} if job else {}
+    if gathering and parts == [MAIN]:
+        report["scope"] = _scope_section(last.scope, verdict)
     if analyses:
         report |= _analysis_sections(analyses)
     report |= {step.name: step.section for step in steps}
@@ -59,29 +74,16 @@ def build_report(run: Run, entries: Sequence[Entry], options: Options) -> Report
     return report
 
 
-def verdict_section(
-    verdict: Verdict, slurm_job: dict[str, Any] | None = None, hosts: Sequence[HostRecord] = ()
-) -> dict[str, Any]:
-    """`exclude` has Slurm's names for the nodes, where those are known."""
-    slurm_names = {} if slurm_job else _own_names(hosts)
-    slurm_names |= {
-        host: node
-        for node, host in match_inventory((slurm_job or {}).get("nodes", []), verdict.suspects).items()
-        if host
-    }
-    return dataclasses.asdict(verdict) | {"exclude": fold(slurm_names.get(host, host) for host in verdict.suspects)}
+def verdict_section(verdict: Verdict, job: SlurmJob | None = None, hosts: Sequence[HostRecord] = ()) -> dict[str, Any]:
+    slurm_names = names_for_slurm(verdict.suspects, [host.as_host() for host in hosts], job.all_nodes if job else [])
+    return verdict.as_json() | {"exclude": fold(slurm_names)}
 
 
-def _own_names(hosts: Sequence[HostRecord]) -> dict[str, str]:
-    """What hosts call themselves, where the inventory has their address or that name with a domain."""
-    own = {host.name: str(host.facts["hostname"]) for host in hosts if host.facts.get("hostname")}
-    uses = Counter(own.values())
-    return {
-        host.name: name
-        for host in hosts
-        if uses[name := own.get(host.name, "")] == 1 and re.fullmatch(r"\w[\w.-]*", name)
-        if host.name.startswith(f"{name}.") or host.name in host.facts.get("addresses", ())
-    }
+def _scope_section(scope: Scope, verdict: Verdict) -> Report:
+    section = scope.as_json()
+    for attempt, decided in zip(section["attempts"], verdict.attempts, strict=False):
+        attempt |= {key: value for key, value in decided.as_json().items() if key in _OF_AN_ATTEMPT}
+    return section
 
 
 def _latest_records(bundle: Bundle) -> list[HostRecord]:
@@ -90,20 +92,9 @@ def _latest_records(bundle: Bundle) -> list[HostRecord]:
     return sorted(latest.values(), key=lambda host: (host.node_rank or 0, host.name))
 
 
-def _final_verdict(last: PartAnalysis | None, steps: Sequence[Step], hosts: Sequence[HostRecord]) -> Verdict:
-    for step in reversed(steps):
-        if step.verdict:
-            return Verdict(**{key: value for key, value in step.verdict.items() if key != "exclude"})
-    if last:
-        return last.verdict
-    if unseen := [host.name for host in hosts if host.status != "ok"]:
-        return Verdict("unknown", "investigate", f"No logs were read, and not all went well on {fold(unseen)}")
-    return Verdict("none", "none", "Nothing speaks against a node; no logs were read")
-
-
 def _hosts_section(hosts: Sequence[HostRecord], entries: Sequence[Entry], analyses: Sequence[PartAnalysis]) -> Report:
     counts = Counter(entry.host for entry in entries)
-    logged_gpus = {host: gpus for analysis in analyses for host, gpus in analysis.judgement.gpus.items()}
+    logged_gpus = {host: gpus for analysis in analyses for host, gpus in analysis.scope.gpus.items()}
     section = {}
     for host in hosts:
         reason = host.reason or (f"{counts[host.name]} files" if counts[host.name] else "answered")
@@ -133,27 +124,28 @@ def _gpus(host: HostRecord, logged: list[dict[str, str]]) -> list[dict[str, Any]
 
 
 def _gathering_sections(gathering: Gathering, entries: Sequence[Entry], hosts: Sequence[HostRecord]) -> Report:
-    sections: Report = {
+    scans = [gathering.loose_scans, *(host.scans for host in hosts)]
+    return {
         "window": {"since": gathering.since, "until": gathering.until, "basis": gathering.window_basis},
         "evidence": {
             "files": len(entries),
             "bytes": sum(entry.size for entry in entries),
             "kinds": dict(Counter(entry.kind for entry in entries)),
             "shared_files": sum(entry.host is None for entry in entries) if gathering.live else 0,
-            "logs_read": len(gathering.loose_scans)
-            + sum(key.startswith("log ") for host in hosts for key in host.scans),
+            "logs_read": sum(key.startswith(log_key("")) for keys in scans for key in keys),
             "traces_in_place": len(gathering.in_place),
-            "skipped": sum(len(host.skipped) for host in hosts),
+            "skipped": len(gathering.skipped) + sum(len(host.skipped) for host in hosts),
         },
     }
-    return sections | ({"slurm_job": gathering.slurm_job} if gathering.slurm_job else {})
 
 
 def _analysis_sections(analyses: dict[str, PartAnalysis]) -> Report:
-    last = list(analyses.values())[-1]
+    *_, (last_part, last) = analyses.items()
+    verdicts = {part: decide(one.scope, one.findings) for part, one in analyses.items()}
+    listed = {part: listed_faults(one.findings, verdicts[part]) for part, one in analyses.items()}
     sections: Report = {
-        "faults": [row for part, one in analyses.items() for row in _fault_rows(one.judgement.faults, part)],
-        "older_faults": _fault_rows(last.judgement.older_faults, MAIN),
+        "faults": [row for part, faults in listed.items() for row in _fault_rows(faults, part)],
+        "older_faults": _fault_rows(older_faults(verdicts[last_part]), MAIN),
     }
     if recorded := [one.recorder for one in analyses.values() if one.recorder]:
         sections["flight_recorder"] = [dataclasses.asdict(epoch) for result in recorded for epoch in result.epochs]

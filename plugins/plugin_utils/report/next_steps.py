@@ -8,10 +8,10 @@ import shlex
 from typing import Any
 
 from ..bundle.records import Gathering
-from ..hostlist import abbreviate
+from ..decision.rules import LOGS_NOT_FOUND
+from ..model.hostlist import abbreviate
 from ..run.state import Run
 from ..text import time_text
-from ..verdict.combine import NOT_FOUND
 
 
 def next_steps(run: Run, report: dict[str, Any], gathering: Gathering | None) -> list[dict[str, str]]:
@@ -19,12 +19,11 @@ def next_steps(run: Run, report: dict[str, Any], gathering: Gathering | None) ->
     if verdict["suspects"]:
         again = _step("Run again without the suspects", ["sbatch", f"--exclude={verdict['exclude']}"], " JOB_SCRIPT")
         drain = _step("Drain the suspects", _playbook("drain", [], source=run.bundle_path))
-        if run.check:
-            return [again]  # there is no bundle to drain from
-        return [drain] if report.get("job", {}).get("status") == "completed" else [again, drain]
+        # With --check there is no bundle to drain from.
+        return ([again] if _needs_submitting(report) else []) + ([] if run.check else [drain])
     if verdict["cause"] not in ("unknown", "network") or not gathering or "bisect" in report:
         return []
-    if verdict["signature"] == NOT_FOUND:
+    if verdict["outcome"] == "completed" or verdict["signature"] == LOGS_NOT_FOUND:
         return []
     inventory = [word for source in run.inventory_sources for word in ("-i", source)]
     answering = [name for name, host in report["hosts"].items() if host["status"] in ("ok", "partial")]
@@ -39,6 +38,14 @@ def next_steps(run: Run, report: dict[str, Any], gathering: Gathering | None) ->
         command = _playbook("bisect", inventory, nodelist=abbreviate(answering), launcher=launcher)
         return [_step("Test the nodes in doubt", command)]
     return []
+
+
+def _needs_submitting(report: dict[str, Any]) -> bool:
+    """Not a job that is done, nor one that Slurm runs or will run again: that would be a second copy."""
+    job = report.get("slurm_job", {})
+    return report["verdict"]["outcome"] not in ("completed", "running") and not (
+        job.get("running") or job.get("requeued")
+    )
 
 
 def _playbook(name: str, inventory: list[str], **variables: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +10,11 @@ from typing import Any
 from ..bundle import files, manifest
 from ..bundle.records import Step
 from ..gather.leftovers import record_leftovers
-from ..hostlist import fold
+from ..model.hostlist import fold
+from ..profile.model import Thresholds
 from ..run.state import Run
 from ..settings.common import Hosts
-from ..verdict.analysis import Options
+from ..settings.evidence import Analysis, Collection
 from .build import Report, build_report
 from .summary import summary_text, verdict_lines
 
@@ -30,9 +30,7 @@ def first_verdict(run: Run) -> str:
     """A verdict from the small evidence, saved in case the bulk transfer is interrupted."""
     record_leftovers(run, ("first",))
     with run.bundle.lock():
-        report = build_report(
-            run, manifest.consolidate(run.bundle), dataclasses.replace(Options.of(run), profile=False)
-        )
+        report = build_report(run, manifest.consolidate(run.bundle), thresholds=None)
         run.bundle.with_room(lambda: files.write_json(run.bundle.root / "report.json", report))
     return "\n".join(["So far:", *verdict_lines(report)])
 
@@ -44,7 +42,7 @@ def publish(run: Run) -> Outcome:
     _record_unvisited(run)
     with bundle.lock():
         entries = manifest.consolidate(bundle)
-        report = build_report(run, entries, Options.of(run))
+        report = build_report(run, entries, _thresholds(run))
         steps = bundle.steps()
         # A listing has read nothing that could be judged.
         with_verdict = not (run.check and run.task in ("collect_traces", "cleanup", "run_job", "bisect"))
@@ -76,6 +74,12 @@ def write_page(root: Path, report: Report, entries: Sequence[manifest.Entry], st
     except Exception as error:
         return f"Note: report.html could not be written: {error!r}\n"
     return ""
+
+
+def _thresholds(run: Run) -> Thresholds | None:
+    given = run.settings(Analysis)
+    limits = given.max_step_ms, given.min_compute_ratio, given.min_overlap_ratio, given.max_step_variation
+    return Thresholds(*limits) if run.settings(Collection).profile else None
 
 
 def _record_unvisited(run: Run) -> None:

@@ -7,14 +7,22 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ...module_utils.redact import redact
 from ..bundle.records import Step
-from ..hostlist import abbreviate
-from ..text import plural, printable, size_text, time_text
+from ..model.hostlist import abbreviate
+from ..text import first_few, plural, printable, size_text, time_text
 
 Report = dict[str, Any]
 _WIDTH = 240
 _HOSTS_WIDTH = 100
+_ATTEMPTS_SHOWN = 5
+_OUTCOMES = {
+    "completed": "completed",
+    "failed": "failed",
+    "hung": "hung",
+    "running": "is running",
+    "ended": "was ended",
+    "unknown": "shows no end",
+}
 _WORD = re.compile(r"[\w.-]+")
 _ADDRESS = re.compile(r"(?<!jump host )\b\d+\.\d+\.\d+\.\d+\b")
 
@@ -34,9 +42,11 @@ def summary_text(report: Report, steps: Sequence[Step], bundle_path: str | None,
 
 def verdict_lines(report: Report) -> list[str]:
     verdict, history = report["verdict"], report["history"]
-    facts = [f"cause: {verdict['cause']}", f"action: {verdict['action']}"]
+    facts = [f"{key}: {verdict[key]}" for key in ("outcome", "cause", "action")]
     facts += [f"{key}: {_names(verdict[key])}" for key in ("origin", "suspects") if verdict[key]]
+    facts += [f"ranks: {first_few(list(map(str, verdict['ranks'])))}"] if verdict["ranks"] else []
     lines = [f"VERDICT: {verdict['headline']}", "  " + "   ".join(facts)]
+    lines += [f"  at {verdict['code']}"] if verdict["code"] else []
     lines += _first((f"  - {reason}" for reason in verdict["reasons"]), 7)
     lines += _first(
         (
@@ -46,6 +56,7 @@ def verdict_lines(report: Report) -> list[str]:
         3,
     )
     lines += [f"  Advice: {verdict['advice']}"] if verdict["advice"] else []
+    lines += attempt_lines(report)
     if older := report.get("older_faults"):
         lines.append("Before this job, and maybe not yet reset:")
         lines += _first((f"  {fault['host'] or fault['source']}: {fault['text']}" for fault in older), 2)
@@ -55,6 +66,22 @@ def verdict_lines(report: Report) -> list[str]:
         lines += [] if profile["stragglers"] else [f"Profiler: {profile['summary']}"]
         checks = [f"{check['name']} {check['outcome']}" for check in profile["thresholds"]]
         lines += [f"Thresholds: {', '.join(checks)}"] if checks else []
+    return lines
+
+
+def attempt_lines(report: Report) -> list[str]:
+    """For attempts that Slurm or the logs tell of; run_job lists its own."""
+    attempts = [attempt for attempt in report.get("scope", {}).get("attempts", []) if "outcome" in attempt]
+    if len(attempts) < 2:
+        return []
+    lines = [f"The evidence is of {len(attempts)} runs. The newest gives the outcome:"]
+    lines += [f"  ... {len(attempts) - _ATTEMPTS_SHOWN} earlier ones are in report.json"] * (
+        len(attempts) > _ATTEMPTS_SHOWN
+    )
+    for attempt in attempts[-_ATTEMPTS_SHOWN:]:
+        where = f" on {_names(attempt['hosts'])}" if attempt["hosts"] else ""
+        why = "" if attempt["cause"] == "none" else f": {attempt['headline']}"
+        lines.append(f"  Attempt {attempt['number']}{where} {_OUTCOMES[attempt['outcome']]}{why}")
     return lines
 
 
@@ -70,7 +97,7 @@ def _hosts(report: Report) -> list[str]:
     rows = []
     for (status, reason), names in sorted(groups.items(), key=lambda group: (group[0][0] != "ok", -len(group[1]))):
         shown = report["hosts"][names[0]]["reason"] if reason and len(names) == 1 else reason
-        rows.append(f"  {status:<11} {_names(names)}{f': {redact(shown)}' if shown else ''}")
+        rows.append(f"  {status:<11} {_names(names)}{f': {shown}' if shown else ''}")
     return [f"Hosts: {tally}", *_first(rows, 7)]
 
 

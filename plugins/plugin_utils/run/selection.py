@@ -9,7 +9,7 @@ from typing import Any
 from ..bundle import files
 from ..bundle.layout import Bundle
 from ..errors import InputError
-from ..hostlist import fold
+from ..model.hostlist import fold
 from ..settings import parse
 
 

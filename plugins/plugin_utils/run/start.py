@@ -14,7 +14,8 @@ from typing import Any
 from ..bundle import files
 from ..bundle.layout import Bundle
 from ..errors import InputError
-from ..hostlist import fold, match_inventory
+from ..model.hostlist import fold
+from ..model.hosts import match_inventory
 from ..settings.common import HOST_ROLES, Hosts, Output, Source
 from ..settings.evidence import Analysis, Places
 from ..settings.model import all_variables, groups
@@ -76,7 +77,7 @@ def start_run(request: Request) -> Run:
         if request.task in group.ROLES:
             group.of(values).check(request.task)
     if site_files := Analysis.of(values).catalog:
-        from ..faults.catalog import load_catalog
+        from ..catalog import load_catalog
 
         load_catalog(site_files)
     if job and job.why_no_log and request.task in Places.ROLES and not Places.of(values).logs:

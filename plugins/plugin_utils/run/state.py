@@ -25,8 +25,7 @@ class Focus:
     part: str = MAIN  # any other part is also a folder below node_<rank>/
     paths: list[str] = field(default_factory=list)  # searched as well as triage_paths
     logs: list[str] = field(default_factory=list)
-    since: float | None = None
-    until: float | None = None
+    launched: tuple[float, float] | None = None  # when our own launch began and ended
     job_id: str | None = None
     slurm_job: dict[str, Any] | None = None
     host_paths: dict[str, list[str]] = field(default_factory=dict)  # as `paths`, each for one host

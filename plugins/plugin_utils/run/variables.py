@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..errors import InputError
-from ..hostlist import fold
+from ..model.hostlist import fold
 from ..settings.model import all_variables
 
 Given = Mapping[str, Any]

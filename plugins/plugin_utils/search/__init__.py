@@ -19,9 +19,9 @@ from .convict import convict_links, convict_nodes
 from .draft import Draft
 from .evidence import FAILURE_WEIGHT, Evidence
 from .figures import mark_slow
-from .model import Answer, Outcome, Round, Rules, Scale, Status, Stop, Trial
+from .model import Answer, BisectResult, Round, Rules, Scale, Status, Stop, Trial
 
-__all__ = ["Answer", "Outcome", "Round", "Rules", "Scale", "Status", "Trial", "mark_slow", "next_step"]
+__all__ = ["Answer", "BisectResult", "Round", "Rules", "Scale", "Status", "Trial", "mark_slow", "next_step"]
 
 # A node on which the test could not be run this many times in a row is given up.
 MAX_ERRORS = 3
@@ -51,10 +51,13 @@ def next_step(
     blamed = set(suspects).union(*bad_switches.values())
     cleared = {node for node in evidence.pool if evidence.doubt(node) < 0}
     outcome, reason = stop.outcome, stop.reason
-    if outcome in (Outcome.HEALTHY, Outcome.SCALE) and has_fault:
-        outcome = Outcome.NODES if suspects else Outcome.LINK
-    elif outcome is Outcome.HEALTHY and unavailable:
-        outcome, reason = Outcome.INCONCLUSIVE, "The nodes that could be tested pass together, but not all could be."
+    if outcome in (BisectResult.HEALTHY, BisectResult.SCALE) and has_fault:
+        outcome = BisectResult.NODES if suspects else BisectResult.LINK
+    elif outcome is BisectResult.HEALTHY and unavailable:
+        outcome, reason = (
+            BisectResult.INCONCLUSIVE,
+            "The nodes that could be tested pass together, but not all could be.",
+        )
     return Answer(
         outcome=outcome,
         reason=reason,
@@ -65,7 +68,7 @@ def next_step(
         cleared=tuple(evidence.ordered(cleared)),
         unresolved=tuple(node for node in nodes if node not in cleared and node not in blamed),
         unavailable=tuple(node for node in nodes if node in unavailable),
-        untested_pairs=_untested_pairs(evidence) if stop.outcome is Outcome.HEALTHY else (),
+        untested_pairs=_untested_pairs(evidence) if stop.outcome is BisectResult.HEALTHY else (),
     )
 
 
@@ -73,7 +76,7 @@ def _plan(draft: Draft, has_fault: bool, excused: frozenset[str]) -> Stop | None
     """Fills the draft or says why the search is over. HEALTHY here speaks only of the nodes not yet blamed."""
     evidence, rules = draft.evidence, draft.evidence.rules
     if not evidence.pool or len(evidence.pool) < evidence.smallest:
-        outcome = Outcome.HEALTHY if has_fault else Outcome.INCONCLUSIVE
+        outcome = BisectResult.HEALTHY if has_fault else BisectResult.INCONCLUSIVE
         return Stop(outcome, "Too few nodes are left to run the test.")
     if not any(map(evidence.passed.__getitem__, evidence.pool)):
         opening.survey(draft)
@@ -103,9 +106,11 @@ def _plan(draft: Draft, has_fault: bool, excused: frozenset[str]) -> Stop | None
 
     whole = -1 if has_fault else confirm.doubt_of_the_whole(evidence)
     if whole >= FAILURE_WEIGHT * rules.failures_to_convict:
-        return Stop(Outcome.INCONCLUSIVE, "Large sets fail now and then, but no node, link or size accounts for it.")
+        return Stop(
+            BisectResult.INCONCLUSIVE, "Large sets fail now and then, but no node, link or size accounts for it."
+        )
     if whole < 0 and confirm.is_confirmed(evidence, 1 if has_fault else rules.passes_to_clear, excused):
-        return Stop(Outcome.HEALTHY, f"{'The other' if has_fault else 'All'} nodes pass together.")
+        return Stop(BisectResult.HEALTHY, f"{'The other' if has_fault else 'All'} nodes pass together.")
     confirm.run_the_rest(draft)
     return None
 
@@ -129,7 +134,7 @@ def _limit(draft: Draft, trials: Sequence[Trial], out_of_time: bool) -> Stop | N
         reason = "There are too few good nodes to tell a bad node from a bad link or test."
     else:
         return None
-    return Stop(Outcome.INCONCLUSIVE, reason)
+    return Stop(BisectResult.INCONCLUSIVE, reason)
 
 
 def _width(nodes: int, spent: int, rules: Rules) -> int:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from ..model.findings import BisectResult
+
 Group = frozenset[str]
 
 
@@ -15,15 +17,6 @@ class Status(StrEnum):
     HANG = "HANG"
     SLOW = "SLOW"
     ERROR = "ERROR"  # The test did not get to run or to finish, so the trial is evidence of nothing.
-
-
-class Outcome(StrEnum):
-    HEALTHY = "healthy"
-    NODES = "nodes"
-    LINK = "link"
-    SCALE = "scale"
-    BROKEN_TEST = "broken_test"
-    INCONCLUSIVE = "inconclusive"
 
 
 @dataclass(frozen=True)
@@ -84,14 +77,14 @@ class Scale:
 class Stop:
     """A stage's reason to end the search."""
 
-    outcome: Outcome
+    outcome: BisectResult
     reason: str
     scale: Scale | None = None
 
 
 @dataclass(frozen=True)
 class Answer:
-    outcome: Outcome
+    outcome: BisectResult
     reason: str
     suspects: tuple[str, ...]
     links: tuple[tuple[str, ...], ...]

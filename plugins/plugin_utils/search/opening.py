@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 from .draft import Draft, deal
 from .evidence import FAILURE_WEIGHT, Evidence
-from .model import Group, Outcome, Scale, Stop
+from .model import BisectResult, Group, Scale, Stop
 
 # Before the test is blamed, no choice of this many bad nodes may account for its failures.
 FEW_NODES = 3
@@ -49,7 +49,7 @@ def find_a_pass(draft: Draft) -> Stop | None:
         elif len(failed_alone) < min(len(evidence.pool), SAMPLE):
             chosen = draft.shuffled(set(evidence.pool) - failed_alone)
         else:
-            return Stop(Outcome.BROKEN_TEST, "The test failed in every trial, even on single nodes.")
+            return Stop(BisectResult.BROKEN_TEST, "The test failed in every trial, even on single nodes.")
         for node in chosen:
             draft.add_exactly([node], "trying nodes alone")
         if chosen:
@@ -65,7 +65,7 @@ def repeat_the_only_trial(draft: Draft) -> Stop | None:
     together = sum(len(group) == len(evidence.pool) for group in evidence.failures)
     passes = min(evidence.passed[node] for node in evidence.pool)
     if FAILURE_WEIGHT * together - passes >= FAILURE_WEIGHT * evidence.rules.failures_to_convict:
-        return Stop(Outcome.INCONCLUSIVE, "There are too few nodes to tell a bad node from a bad link or test.")
+        return Stop(BisectResult.INCONCLUSIVE, "There are too few nodes to tell a bad node from a bad link or test.")
     draft.add(evidence.pool, "repeating the only possible trial")
     return None
 
@@ -77,8 +77,8 @@ def _regroup(draft: Draft) -> Stop | None:
     culprits = _hitting_set(failures, min(FEW_NODES, count - size), evidence)
     if culprits is None and len(failures) >= min(2 * (count // size), max(2 * SAMPLE, 2 * draft.slots)):
         if evidence.passed_alone:
-            return Stop(Outcome.SCALE, "Nodes pass alone, and every trial of two or more fails.", Scale(1, size))
-        return Stop(Outcome.BROKEN_TEST, "The test failed in every trial, whichever nodes ran it.")
+            return Stop(BisectResult.SCALE, "Nodes pass alone, and every trial of two or more fails.", Scale(1, size))
+        return Stop(BisectResult.BROKEN_TEST, "The test failed in every trial, whichever nodes ran it.")
     # The survey crossed the switches, so these trials stay within them.
     nodes = draft.shuffled(set(evidence.pool).difference(culprits or ()))
     nodes.sort(key=lambda node: evidence.rules.switches.get(node, ""))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .draft import Draft
 from .evidence import Evidence, tally
-from .model import Group, Outcome, Scale, Stop
+from .model import BisectResult, Group, Scale, Stop
 
 # Each step of a finer bracket would cost a round of large failing trials.
 PRECISION = 1 / 8
@@ -41,7 +41,7 @@ def bracket(draft: Draft, failures: list[Group]) -> Stop | None:
         order.sort(key=owed.__getitem__, reverse=True)
     else:
         reason = f"Trials of {fails} nodes or more fail whichever nodes they use, and trials of {passes} pass."
-        return Stop(Outcome.SCALE, reason, Scale(passes, fails))
+        return Stop(BisectResult.SCALE, reason, Scale(passes, fails))
     nodes = iter(order)
     while draft.add_from(nodes, size, purpose):
         pass

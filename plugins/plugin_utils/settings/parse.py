@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from .. import hostlist
+from ..model import hostlist
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SPAN = re.compile(r"(\d+(?:\.\d+)?)\s*([smhdw])")

@@ -9,8 +9,8 @@ from datetime import datetime
 
 from ...module_utils import deadline
 from ...module_utils.quoting import last_line, quote
-from .. import hostlist
 from ..errors import InputError
+from ..model import hostlist
 
 MAX_OUTPUT = 256 << 20
 # Epoch seconds mean the same in every time zone, whatever format the user's shell asks for.

@@ -9,7 +9,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ..errors import InputError
-from ..hostlist import fold, match_inventory
+from ..model.hostlist import fold
+from ..model.hosts import match_inventory
 from ..text import plural
 from . import client, nodes
 from .suspects import Suspects

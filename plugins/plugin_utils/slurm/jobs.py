@@ -57,11 +57,6 @@ def lookup(job_id: str, timeout: float) -> SlurmJob:
     return job
 
 
-def lost_nodes(job: SlurmJob) -> list[str]:
-    """The nodes whose loss ended the newest attempt."""
-    return job.attempts[-1].failed_nodes if job.attempts else []
-
-
 def _from_controller(job_id: str, timeout: float) -> list[Record]:
     try:
         text = client.run(["scontrol", "--all", "--details", "show", "job", job_id], timeout)

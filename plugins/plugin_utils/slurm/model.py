@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import hostlist
+from ..model import hostlist
 
 # The state of an attempt whose end Slurm has not kept. All other states are Slurm's own.
 UNKNOWN = "UNKNOWN"
@@ -52,10 +52,6 @@ class SlurmAttempt:
     logs_guessed: bool = False
     # False where only the restart count tells of it. `nodes` then has just those that the job asks for by name.
     recorded: bool = True
-
-    @property
-    def nodelist(self) -> str:
-        return hostlist.fold(self.nodes)
 
     def note_outages(self, outages: Mapping[str, Outage]) -> None:
         """Keep those that came with its end, and name the nodes that it lost."""
@@ -103,6 +99,15 @@ class SlurmJob:
     @property
     def earlier(self) -> list[SlurmAttempt]:
         return self.attempts[:-1]
+
+    @property
+    def ids(self) -> list[str]:
+        """Every number that the job goes by, the usual one first."""
+        return list(dict.fromkeys([self.id, self.raw_id, *self.component_ids]))
+
+    @property
+    def all_nodes(self) -> list[str]:
+        return list(dict.fromkeys(node for attempt in reversed(self.attempts) for node in attempt.nodes))
 
     @property
     def nodes_with_evidence(self) -> list[str]:

@@ -3,7 +3,7 @@ from ansible_collections.gpuops.triage.plugins.plugin_utils.bisect import primus
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bisect.journal import Entry
 from ansible_collections.gpuops.triage.plugins.plugin_utils.errors import InputError
 from ansible_collections.gpuops.triage.plugins.plugin_utils.launch import model
-from ansible_collections.gpuops.triage.plugins.plugin_utils.search import Answer, Outcome, Status, Trial
+from ansible_collections.gpuops.triage.plugins.plugin_utils.search import Answer, BisectResult, Status, Trial
 from ansible_collections.gpuops.triage.plugins.plugin_utils.settings.bisect import Bisect
 
 OWN_TEST = Bisect(command="./test")
@@ -79,7 +79,7 @@ def test_bad_values_are_refused_by_name(name, given):
 
 @pytest.mark.parametrize(("later", "suspects"), [("PASS", ("a",)), ("FAIL", ())])
 def test_hangs_whose_end_was_not_seen_convict_only_if_some_member_passed_later(later, suspects):
-    answer = Answer(Outcome.NODES, "", ("a",), (), {}, None, ("c",), (), (), ())
+    answer = Answer(BisectResult.NODES, "", ("a",), (), {}, None, ("c",), (), (), ())
     entries = [Entry(0, 1, ["a", "b"], 9, False, "HANG", unseen_end=True), Entry(1, 2, ["b", "c"], 9, False, later)]
     judged = trials.allow_for_leftovers(answer, ["a", "b", "c"], entries)
     assert (judged.suspects, judged.outcome) == (suspects, "nodes" if suspects else "inconclusive")

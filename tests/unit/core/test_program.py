@@ -50,7 +50,7 @@ def test_a_python_that_is_too_old_is_named(tmp_path):
 
 def test_it_carries_what_is_imported_late_and_nothing_else():
     names = {name.partition(".")[2] for name in needed_by("package.evidence.gather")}
-    assert {"", "deadline", "evidence.wire", "logscan", "logscan.ties", "sources.nvidia"} <= names
+    assert {"", "deadline", "evidence.wire", "logscan", "logscan.clues", "sources.nvidia"} <= names
     assert not [name for name in names if name.startswith("supervisor")]
 
 

@@ -2,9 +2,10 @@ import datetime
 import time
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils import hostlist
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.layout import Bundle
 from ansible_collections.gpuops.triage.plugins.plugin_utils.errors import InputError
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model import hostlist
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.hosts import match_inventory
 from ansible_collections.gpuops.triage.plugins.plugin_utils.run import selection, variables
 from ansible_collections.gpuops.triage.plugins.plugin_utils.settings import parse
 from ansible_collections.gpuops.triage.plugins.plugin_utils.settings.model import all_variables
@@ -142,7 +143,7 @@ def test_bad_host_lists(text):
 
 def test_slurms_names_find_longer_inventory_names_unless_ambiguous():
     inventory = ["a.example.org", "b.example.org", "b.example.net"]
-    assert hostlist.match_inventory(["a", "b", "c"], inventory) == {"a": "a.example.org", "b": None, "c": None}
+    assert match_inventory(["a", "b", "c"], inventory) == {"a": "a.example.org", "b": None, "c": None}
 
 
 def test_hosts_keep_their_folders_when_a_run_is_resumed_with_another_list(tmp_path):

@@ -1,52 +1,20 @@
-"""Joining the sources, naming hosts from folders, and keeping the summary to one screen."""
+"""Naming hosts from folders, and keeping the summary to one screen."""
 
 import json
 
 import pytest
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.layout import Bundle
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.records import HostRecord
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.judge import Judgement
-from ansible_collections.gpuops.triage.plugins.plugin_utils.intake.host_folders import split_hosts
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.model import Epoch
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.verdict import Action, Cause, Outcome, Verdict
 from ansible_collections.gpuops.triage.plugins.plugin_utils.report.build import verdict_section
 from ansible_collections.gpuops.triage.plugins.plugin_utils.report.history import history
 from ansible_collections.gpuops.triage.plugins.plugin_utils.report.summary import summary_text
-from ansible_collections.gpuops.triage.plugins.plugin_utils.verdict.combine import Hang, combine, doubt_if_not_found
-from ansible_collections.gpuops.triage.plugins.plugin_utils.verdict.named_paths import hosts_in_paths
-from ansible_collections.gpuops.triage.plugins.plugin_utils.verdict_model import Verdict
+from ansible_collections.gpuops.triage.plugins.plugin_utils.scope.host_folders import split_hosts
+from ansible_collections.gpuops.triage.plugins.plugin_utils.scope.named_paths import hosts_in_paths
 
 
-def joined(cause, outcome, accused=(), waited=600, **state_of_b):
-    logs = Verdict(cause, "investigate", "", list(accused), list(accused) if cause == "node" else [])
-    culprits = [] if outcome in ("stuck", "cycle", "healthy") else ["b"]
-    epoch = Epoch(0, outcome, "what the dumps show", [1] * len(culprits), culprits, wait_began=1000)
-    hosts = [HostRecord("a"), HostRecord("b", **state_of_b), HostRecord("c")]
-    return combine(Judgement(logs), Hang(epoch, 1000 + waited), None, hosts)
-
-
-@pytest.mark.parametrize(
-    ("verdict", "expected"),
-    [
-        (joined("unknown", "never_arrived"), ("unknown", ["b"], [])),
-        (joined("none", "stuck"), ("network", [], [])),
-        (joined("unknown", "cycle"), ("application", [], [])),
-        (joined("application", "mismatch", "a"), ("application", ["b"], [])),
-        (joined("node", "mismatch", "b"), ("node", ["b"], ["b"])),
-        (joined("unknown", "no_dump", lost="unreachable"), ("node", ["b"], ["b"])),
-        (joined("unknown", "no_dump", lost="unreachable", access_denied=True), ("unknown", ["b"], [])),
-        (joined("scheduler", "never_arrived"), ("unknown", ["b"], [])),
-        (joined("scheduler", "never_arrived", waited=1), ("scheduler", [], [])),
-        (joined("unknown", "healthy"), ("unknown", [], [])),
-    ],
-)
-def test_what_the_recorder_adds(verdict, expected):
-    assert (verdict.cause, verdict.origin, verdict.suspects) == expected
-
-
-def test_sources_that_disagree_say_so():
-    verdict = joined("node", "never_arrived", "c")
-    assert verdict.suspects == ["c"]
-    assert verdict.reasons[-1] == "The sources disagree: the Flight Recorder points at b, the logs at c."
+def bad_nodes(*names, **more):
+    return Verdict(Outcome.FAILED, Cause.NODE, Action.RETRY_ELSEWHERE, "Bad node", names, names, **more)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +45,7 @@ def test_the_summary_fits_one_screen_at_512_nodes():
         | {"reason": f"connect to host {name} timed out" if number % 3 == 1 else f"/f{number}\x1b[2J: denied"}
         for number, name in enumerate(names)
     }
-    verdict = Verdict("node", "retry_elsewhere", "Bad node", names[::9], names[::9], ["why " * 200] * 50)
+    verdict = bad_nodes(*names[::9], reasons=["why " * 200] * 50)
     report = {"verdict": verdict_section(verdict), "hosts": hosts, "host_counts": {"total": 512, "ok": 171}}
     report |= {"history": {"failures": 0, "suspect_in": {}}, "notes": ["note"] * 40, "next_steps": []}
     text = summary_text(report, [], "/bundle")
@@ -85,21 +53,6 @@ def test_the_summary_fits_one_screen_at_512_nodes():
     assert len(text.splitlines()) <= 30
     assert "(171 hosts): connect to host HOST timed out" in text
     assert "\x1b" not in text
-
-
-@pytest.mark.parametrize(
-    ("second_host", "cause"),
-    [
-        ({"skipped": [{"source": "/scratch/rnu", "reason": "No such file or directory"}]}, "unknown"),
-        ({"skipped": [{"source": "/scratch/rnu/old.log", "reason": "last written before the time window"}]}, "none"),
-        ({"skipped": [{"source": "/x/*", "reason": "nothing matches"}], "scans": {"log /job.log": {}}}, "none"),
-    ],
-)
-def test_a_path_that_no_host_has_is_not_a_healthy_job(second_host, cause):
-    verdict = Verdict("none", "none", "No fault found")
-    first = HostRecord("a", skipped=[{"source": "/scratch/rnu", "reason": "No such file or directory"}])
-    doubt_if_not_found(verdict, [first, HostRecord("b", **second_host)])
-    assert verdict.cause == cause
 
 
 def test_history_counts_other_failures_once_and_not_the_one_at_hand(tmp_path):
@@ -125,7 +78,7 @@ def test_history_counts_other_failures_once_and_not_the_one_at_hand(tmp_path):
 def test_exclude_has_the_name_that_slurm_would_know(name, hostname, exclude):
     hosts = [HostRecord(name, facts={"hostname": hostname, "addresses": ["10.0.0.4"]})]
     hosts.append(HostRecord("b", facts={"hostname": "twin"}))
-    assert verdict_section(Verdict("node", "retry_elsewhere", "", [name], [name]), None, hosts)["exclude"] == exclude
+    assert verdict_section(bad_nodes(name), None, hosts)["exclude"] == exclude
 
 
 @pytest.mark.parametrize(

@@ -10,19 +10,23 @@ from ansible_collections.gpuops.triage.plugins.plugin_utils.gather import plan
 from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.placement import Sighting
 from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.places import places_for
 from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.trees import Listed
-from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.window import Window
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.scope import Basis, Window
 from ansible_collections.gpuops.triage.plugins.plugin_utils.run.state import Focus
+from ansible_collections.gpuops.triage.plugins.plugin_utils.scope.files import JobFiles
 from ansible_collections.gpuops.triage.plugins.plugin_utils.settings.evidence import Places
+from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import SlurmAttempt, SlurmJob
 
 JOB = {"nodes": ["a", "b"], "logs": ["/work/out.log"], "logs_guessed": False, "user": "ml"}
 
 
-def log(relative, identity="boot 1 2", asked=False):
-    return Listed("/work", relative, "log", 1, 10**9, identity, asked, False)
+def log(relative, identity="boot 1 2", asked=False, kind="log", written=1):
+    return Listed("/work", relative, kind, 1, written * 10**9, identity, asked, False)
 
 
-def window(*job_ids):
-    return Window(0, None, "from Slurm", 0, None, job_ids)
+def job_files(job_id="81234", raw_id=None, state="FAILED"):
+    attempt = SlurmAttempt(0, state, ["gpu01", "gpu02"], 0, 100)
+    job = SlurmJob(job_id, raw_id or job_id, state, attempt.nodes, 0, 100, attempts=[attempt], logs=JOB["logs"])
+    return JobFiles(Window(0, 400, Basis.SLURM), True, job)
 
 
 @pytest.mark.parametrize(
@@ -38,11 +42,33 @@ def window(*job_ids):
     ],
 )
 def test_other_jobs_files_in_the_working_directory_are_left(job_ids, ours, others):
-    assert [name for name in ours + others if window(*job_ids).why_left_out(log(name), 0)] == others
+    assert [name for name in ours + others if job_files(*job_ids).why_left_out(log(name), 0)] == others
 
 
-def test_a_folder_that_the_user_named_is_not_second_guessed():
-    assert window("81234").why_left_out(log("eval-81235.out", asked=True), 0) is None
+def test_in_a_folder_that_the_user_named_only_a_plain_job_id_leaves_a_file_out():
+    names = ["eval-81235.out", "job_7/a.log", "logs/7.err", "a.log"]
+    assert [name for name in names if job_files().why_left_out(log(name, asked=True), 0)] == names[:2]
+
+
+@pytest.mark.parametrize(
+    ("file", "after_failure", "after_success"),
+    [
+        (log("out.log", written=9000), True, True),
+        (log("run-81234/a.log", written=9000), True, True),
+        (log("rank0.log"), True, False),
+        (log("nccl_trace_rank_0", kind="dump"), True, False),
+        (log("rank0.log", asked=True), True, True),
+        (log("rank0.log", asked=True, written=120), True, False),
+        (log("rank0.log", asked=True, written=9000), True, False),
+        (log("rank0.log", written=9000), False, False),
+        (log("gpu02_77.1700.pt.trace.json", kind="trace"), True, True),
+        (log("gpu07_77.1700.pt.trace.json", kind="trace", asked=True), False, False),
+        (log("3f9c1a_77.1700.pt.trace.json", kind="trace"), True, True),
+    ],
+)
+def test_what_is_taken_for_a_job_that_failed_and_for_one_that_completed(file, after_failure, after_success):
+    taken = [job_files(state=state).why_left_out(file, 0) is None for state in ("FAILED", "COMPLETED")]
+    assert taken == [after_failure, after_success]
 
 
 def test_the_job_owners_default_dumps_are_searched():
@@ -54,7 +80,7 @@ def test_under_limit_a_file_that_others_may_have_written_is_not_the_readers():
     run = SimpleNamespace(task="postmortem", node_ranks={"a": 0, "b": 1}, focus=Focus(["a"], slurm_job=JOB))
     found = [log("out.log"), log("nfs.log", "net nfs server:/x 7"), log("own.log")]
     hosts = {"a": HostRecord("a", answered=True, facts={"clock_offset": 0})}
-    wanted, _ = plan._choose(run, [Sighting(file, {"a": "/work"}) for file in found], hosts, window())
+    wanted, _ = plan._choose(run, [Sighting(file, {"a": "/work"}) for file in found], hosts, job_files())
     assert [sighting.owner for sighting in wanted] == [None, None, "a"]
 
 

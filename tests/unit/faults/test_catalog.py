@@ -4,17 +4,16 @@ from re import _parser
 import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.logscan.matcher import AFTER, BEFORE
 from ansible_collections.gpuops.triage.plugins.module_utils.logscan.scanner import Scanner
+from ansible_collections.gpuops.triage.plugins.plugin_utils.catalog import load_catalog, patterns
+from ansible_collections.gpuops.triage.plugins.plugin_utils.catalog.backtracking import worst_steps
+from ansible_collections.gpuops.triage.plugins.plugin_utils.catalog.patterns import refuse_slow, required_phrases
 from ansible_collections.gpuops.triage.plugins.plugin_utils.errors import InputError
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.catalog import load_catalog, patterns
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.catalog.backtracking import worst_steps
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.catalog.patterns import refuse_slow, required_phrases
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.judge import FaultEvidence, ScannedSource, judge
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.faults import BASELINE_SIGNATURES
 
-from .support import CATALOG, ECC, found, log, outcome, xid
+from .support import CATALOG, ECC, Scanned, found, judged, log, outcome, xid
 
 TEXTUAL = [entry for entry in CATALOG.entries if entry.phrases]
 
@@ -193,7 +192,7 @@ def site(tmp_path, text, encoding="utf-8"):
 
 def cause_with(catalog, line):
     scan = Scanner(json.loads(json.dumps(catalog.for_hosts()))).scan_text("log", line)
-    return judge(FaultEvidence([ScannedSource(scan)]), catalog).verdict.cause
+    return judged(Scanned(scan), hosts={}, catalog=catalog).verdict.cause
 
 
 SITE = r"""

@@ -2,20 +2,22 @@ import json
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.judge import HostFacts, ScannedSource
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.model import Fault
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.findings import Fault
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.hosts import Host
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from .support import (
     CATALOG,
     CLOSED,
+    DEAD,
     ECC,
     HEALTHY,
     ILLEGAL,
     KILLED,
     NOON,
     TIMEOUT,
+    Scanned,
     at,
     cluster,
     judged,
@@ -44,7 +46,7 @@ def others(line, but="gpu02"):
 def test_recorded_runs(run, layout):
     paths = sorted((RUNS / run).glob("*/*.log"))
     if layout == "by host":
-        scans = [ScannedSource(scanner().scan_file(str(path), 20), path.parent.name) for path in paths]
+        scans = [Scanned(scanner().scan_file(str(path), 20), path.parent.name) for path in paths]
     else:
         texts = [path.read_text().splitlines() for path in paths if path.name == "job.log"]
         rows = sorted((row, task, line) for task, lines in enumerate(texts) for row, line in enumerate(lines))
@@ -90,8 +92,8 @@ def test_buffered_output_does_not_date_an_error():
 def test_clock_offsets_decide_the_order_and_the_window():
     scans = log("gpu01", at(0, ILLEGAL)), kernel("gpu02", (3000, xid(79)))
     assert outcome(*scans) == ("application", ["gpu01"], [])
-    assert outcome(*scans, hosts=cluster(gpu02=HostFacts(clock_offset=3600))) == BAD_NODE
-    assert outcome(scans[1], hosts=cluster(gpu02=HostFacts(clock_offset=3600)), since=NOON)[0] == "none"
+    assert outcome(*scans, hosts=cluster(gpu02={"clock_offset": 3600})) == BAD_NODE
+    assert outcome(scans[1], hosts=cluster(gpu02={"clock_offset": 3600}), since=NOON)[0] == "none"
 
 
 def test_an_older_fault_is_listed_apart_until_a_reset():
@@ -100,14 +102,14 @@ def test_an_older_fault_is_listed_apart_until_a_reset():
     judgement = judged(old, log("gpu02", HEALTHY), since=NOON)
     assert (judgement.verdict.cause, judgement.faults) == ("none", [])
     assert [fault.signature for fault in judgement.older_faults] == ["xid-79"]
-    assert not judged(old, hosts=cluster(gpu02=HostFacts(booted=NOON - 60)), since=NOON).older_faults
+    assert not judged(old, hosts=cluster(gpu02={"booted": NOON - 60}), since=NOON).older_faults
 
 
 def test_an_old_counter_or_an_old_file_accuses_nobody():
     counter = Fault("gpu02", "nvidia-smi", None, "gpu-ecc-count", "node", "1 uncorrectable")
     assert outcome(kernel("gpu02", (-9e5, xid(94))), since=NOON, extra=[counter])[0] == "none"
     assert outcome(kernel("gpu02"), since=NOON, extra=[counter]) == BAD_NODE
-    assert outcome(ScannedSource(log("gpu02", ECC).scan, "gpu02", NOON - 9e5), since=NOON)[0] == "none"
+    assert outcome(Scanned(log("gpu02", ECC).scan, "gpu02", NOON - 9e5), since=NOON)[0] == "none"
 
 
 def test_failures_outside_the_window_are_pointed_at():
@@ -152,7 +154,7 @@ def test_flushed_requests_accuse_nobody_and_yield_to_any_other_cause():
     flushed = others("NCCL WARN NET/IB : Got completion from peer 10.1.0.2<7> with error 5, opcode 0, len 0")
     assert outcome(*flushed) == ("network", [], [])
     assert outcome(*flushed, log("gpu02", "KeyError: 1")) == BAD_CODE
-    assert outcome(*flushed, hosts=cluster(gpu02=HostFacts("unreachable"))) == BAD_NODE
+    assert outcome(*flushed, hosts=cluster(gpu02=DEAD)) == BAD_NODE
 
 
 def test_the_rails_of_one_unknown_peer_do_not_accuse_the_reporter():
@@ -185,7 +187,7 @@ def test_what_a_rank_raises_after_its_own_timeout_is_no_cause():
 
 def test_efa_reports_name_their_peer():
     line = "NCCL WARN NET/OFI Request 0x1 completed with error. RC: 5. Peer EFA addr: fi_addr_efa://[fe80::9]:8:1"
-    assert outcome(*others(line), hosts=cluster(gpu02=HostFacts(aliases=["fe80::9"])))[2] == ["gpu02"]
+    assert outcome(*others(line), hosts=cluster(gpu02={"addresses": ("fe80::9",)}))[2] == ["gpu02"]
 
 
 def test_a_driver_complaint_that_the_job_went_on_past_yields_to_its_real_end():
@@ -236,7 +238,7 @@ def test_an_exception_that_the_job_went_on_past_is_no_cause():
 
 
 def test_hosts_that_do_not_answer():
-    dead, refused = HostFacts("unreachable"), HostFacts("unreachable", access_denied=True)
+    dead, refused = DEAD, {"status": "unreachable", "refused_login": True}
     assert outcome(*others(CLOSED), hosts=cluster(gpu02=dead)) == BAD_NODE
     assert outcome(*others(CLOSED), hosts=cluster(gpu02=refused)) == NO_IDEA
     assert outcome(*others(HEALTHY), hosts=cluster(gpu02=dead)) == NO_IDEA
@@ -247,7 +249,7 @@ def test_hosts_that_do_not_answer():
 
 def test_what_was_not_read_is_never_healthy():
     def unread(outcome, kind="file"):
-        return ScannedSource({"source": "x", "kind": kind, "outcome": outcome, "reason": ""}, "gpu02")
+        return Scanned({"source": "x", "kind": kind, "outcome": outcome, "reason": ""}, "gpu02")
 
     healthy = log("gpu02", HEALTHY)
     assert outcome() == outcome(unread("absent")) == outcome(log("gpu02")) == NO_IDEA
@@ -260,7 +262,7 @@ def test_only_what_could_not_be_read_is_called_unreadable():
         verdict = judged(hosts=hosts).verdict
         assert (verdict.cause, verdict.headline) == ("unknown", "Cause unknown: no log was read")
         assert "readable" not in verdict.advice
-    assert "readable" in judged(hosts=cluster(gpu01=HostFacts("failed"))).verdict.advice
+    assert "readable" in judged(hosts=cluster(gpu01={"status": "failed"})).verdict.advice
 
 
 def test_the_scheduler_accuses_the_node_that_it_names_and_never_the_writer():
@@ -327,7 +329,7 @@ def test_secrets_are_masked():
 
 
 def test_one_output_of_many_ranks():
-    hosts = {f"gpu{n:04}": HostFacts() for n in range(1024)}
+    hosts = {f"gpu{n:04}": Host(f"gpu{n:04}") for n in range(1024)}
     lines = [f"{host}: [rank{n}]: {ECC if n == 700 else TIMEOUT}" for n, host in enumerate(hosts)]
     judgement = judged(log(None, *lines), hosts=hosts)
     assert (judgement.verdict.suspects, len(judgement.rank_hosts)) == (["gpu0700"], 1024)

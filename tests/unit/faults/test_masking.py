@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.logscan.collector import CHUNK
 from ansible_collections.gpuops.triage.plugins.module_utils.logscan.masking import quote_scan
 from ansible_collections.gpuops.triage.plugins.module_utils.logscan.scanner import Scanner
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.catalog import load_catalog
+from ansible_collections.gpuops.triage.plugins.plugin_utils.catalog import load_catalog
 
 FAULT = "CUDA error: uncorrectable ECC error encountered"
 SECRET = "Zq7" * 12

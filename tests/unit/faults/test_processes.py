@@ -1,10 +1,24 @@
 """The kernel's lines about some process, beside what the job's own logs say."""
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.judge import ScannedSource
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.model import Fault
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.findings import Fault
 
-from .support import CLOSED, HEALTHY, ILLEGAL, KILLED, NOON, TIMEOUT, at, cluster, judged, kernel, log, outcome, xid
+from .support import (
+    CLOSED,
+    HEALTHY,
+    ILLEGAL,
+    KILLED,
+    NOON,
+    TIMEOUT,
+    Scanned,
+    at,
+    cluster,
+    judged,
+    kernel,
+    log,
+    outcome,
+    xid,
+)
 
 SEGFAULT = "python3[4410]: segfault at 10 ip 00007f10 sp 00007ffc error 4 in libc.so.6"
 OOM = "Memory cgroup out of memory: Killed process 4410 (python3) total-vm:901234kB"
@@ -75,7 +89,7 @@ def test_a_crash_does_not_date_a_gpu_error():
 
 @pytest.mark.parametrize(("written", "cause"), [(900, "none"), (-20, "application"), (-9000, "unknown")])
 def test_a_log_with_no_failure_counts_by_when_it_stopped(written, cause):
-    quiet = ScannedSource(log("gpu02", HEALTHY).scan, "gpu02", NOON + written)
+    quiet = Scanned(log("gpu02", HEALTHY).scan, "gpu02", NOON + written)
     assert outcome(quiet, kernel("gpu02", (0, OOM)))[0] == cause
 
 

@@ -1,11 +1,11 @@
 """Hosts that do not answer, device state and leftover processes, beside what the logs say."""
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.judge import HostFacts
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.model import Fault
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.findings import Fault
 
 from .support import (
     CLOSED,
+    DEAD,
     ECC,
     HEALTHY,
     ILLEGAL,
@@ -24,7 +24,6 @@ from .support import (
 )
 
 WEEK_AGO = -7 * 86400
-DEAD = HostFacts("unreachable")
 PENDING = ["gpu-reset-required", "gpu-remap-pending", "gpu-ecc-count", "gpu-driver-mismatch"]
 OUTAGES = ["gpu-lost", "gpu-missing", "gpu-tool-hung"]
 NODE_FAILURE = "slurmstepd: error: *** JOB 9 ON gpu00 CANCELLED AT x DUE TO NODE FAILURE"
@@ -53,7 +52,7 @@ def test_a_silent_host_is_no_suspect_beside_another_cause():
 def test_a_silent_host_is_no_suspect_when_the_connections_end_elsewhere():
     reports = [log(host, retry_exceeded("10.1.0.2")) for host in ("gpu00", "gpu01")]
     assert outcome(*reports, hosts=cluster(gpu03=DEAD)) == ("network", ["gpu02"], ["gpu02"])
-    both = cluster(gpu02=HostFacts("unreachable", aliases=["10.1.0.2"]), gpu03=DEAD)
+    both = cluster(gpu02=DEAD, gpu03=DEAD)
     assert outcome(*reports, hosts=both) == ("node", ["gpu02"], ["gpu02"])
 
 
@@ -112,7 +111,7 @@ def test_the_kernel_log_dates_a_pending_reset(code):
     assert suspects((WEEK_AGO, xid(code))) == []
     assert suspects((WEEK_AGO, xid(code)), (5, xid(63))) == ["gpu02"]
     assert suspects((WEEK_AGO, xid(code, gpu="5e"))) == ["gpu02"]
-    assert suspects((WEEK_AGO, xid(code)), hosts=cluster(gpu02=HostFacts(booted=NOON - 60))) == ["gpu02"]
+    assert suspects((WEEK_AGO, xid(code)), hosts=cluster(gpu02={"booted": NOON - 60})) == ["gpu02"]
 
 
 def test_a_gpu_lost_last_week_accuses_its_node_only_of_a_failure():

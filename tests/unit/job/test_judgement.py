@@ -1,23 +1,27 @@
-from types import SimpleNamespace
+"""What our own launcher saw, beside the logs and the dumps."""
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.layout import Bundle
-from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.records import Gathering
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.judge import Judgement
-from ansible_collections.gpuops.triage.plugins.plugin_utils.job import judgement
+from ansible_collections.gpuops.triage.plugins.plugin_utils.job.launch_end import launch_end, status
 from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.model import Member, Outcome
-from ansible_collections.gpuops.triage.plugins.plugin_utils.verdict.analysis import PartAnalysis, analyze_part
-from ansible_collections.gpuops.triage.plugins.plugin_utils.verdict_model import Verdict
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.findings import Wait, WaitKind
+from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import SlurmAttempt, SlurmJob
 
-CLEAN = Verdict("none", "none", "No fault found")
+from tests.unit.faults.support import CLOSED, ECC, HEALTHY, KILLED, NOON, at, cluster, judged, kernel, log, xid
 
-
-def ended(status, hosts="abc", **details):
-    return Outcome("job", "job-1", status, "reason", {name: Member("/x") for name in hosts}, 1000, 2000, **details)
+A, B, C = cluster(3)
 
 
-def judged(outcome, found=CLEAN, recorder=None):
-    verdict = judgement.verdict(PartAnalysis(found, Judgement(CLEAN), recorder), outcome)
+def ended(how, hosts=(A, B, C), **details):
+    return Outcome("job", "job-1", how, "reason", {name: Member("/x") for name in hosts}, NOON, NOON + 1000, **details)
+
+
+def verdict_on(outcome, *scans, **more):
+    hosts = {name: host for name, host in cluster().items() if name in outcome.members}
+    return judged(*scans or [log(A, HEALTHY)], hosts=hosts, launch=launch_end(outcome), **more).verdict
+
+
+def blame(outcome, *scans, **more):
+    verdict = verdict_on(outcome, *scans, **more)
     return verdict.cause, verdict.origin, verdict.suspects
 
 
@@ -25,41 +29,53 @@ def judged(outcome, found=CLEAN, recorder=None):
     ("outcome", "expected"),
     [
         (ended("pass"), ("none", [], [])),
-        (ended("fail", first_failed="b"), ("unknown", ["b"], [])),
+        (ended("fail", first_failed=B), ("unknown", [B], [])),
         (ended("time_limit"), ("unknown", [], [])),
         (ended("launcher_error"), ("unknown", [], [])),
-        (ended("node_lost", lost=["b"]), ("node", ["b"], ["b"])),
-        (ended("node_lost", "a", lost=["a"]), ("node", ["a"], ["a"])),
-        (ended("node_lost", lost=["a", "b"]), ("network", ["a", "b"], [])),
+        (ended("node_lost", lost=[B]), ("node", [B], [B])),
+        (ended("node_lost", [A], lost=[A]), ("node", [A], [A])),
+        (ended("node_lost", lost=[A, B]), ("network", [A, B], [])),
         (ended("node_lost"), ("network", [], [])),
     ],
 )
 def test_clean_logs_never_make_a_failed_job_healthy_and_accuse_only_a_lost_node(outcome, expected):
-    assert judged(outcome) == expected
+    assert blame(outcome) == expected
 
 
 def test_an_error_that_a_completed_job_got_over_is_no_verdict_unless_it_is_a_nodes():
-    assert judged(ended("pass"), Verdict("application", "fix", "", ["a"])) == ("none", [], [])
-    assert judged(ended("pass"), Verdict("node", "retry_elsewhere", "", ["a"], ["a"])) == ("node", ["a"], ["a"])
+    assert blame(ended("pass"), log(A, "KeyError: 1")) == ("none", [], [])
+    assert blame(ended("pass"), log(A, "Failed to initialize NVML: Unknown Error")) == ("none", [], [])
+    assert blame(ended("pass"), kernel(A, (5, xid(79)))) == ("node", [A], [A])
 
 
 def test_the_jobs_own_error_stands_if_it_came_before_a_nodes_death():
-    found = Verdict("application", "fix", "", ["a"])
-
-    assert judged(ended("node_lost", lost=["b"], first_failed="a"), found)[0] == "application"
-    assert judged(ended("node_lost", lost=["b"]), found)[0] == "node"
+    assert blame(ended("node_lost", lost=[B], first_failed=A), log(A, "KeyError: 1"))[0] == "application"
+    assert blame(ended("node_lost", lost=[B]), log(A, "KeyError: 1"))[0] == "node"
 
 
-@pytest.mark.parametrize(("wait_began", "cause"), [(1999.5, "unknown"), (1700, "network")])
-def test_ranks_that_the_time_limit_caught_in_a_call_are_not_a_hang(wait_began, cause):
-    found = Verdict("network", "investigate", "", signature="recorder-stuck")
-    recorder = SimpleNamespace(epochs=[SimpleNamespace(outcome="stuck", wait_began=wait_began)])
+def test_the_only_member_wrote_all_of_the_output():
+    assert blame(ended("fail", [A]), log(None, ECC)) == ("node", [A], [A])
 
-    assert judged(ended("time_limit", noticed=2000), found, recorder)[0] == cause
+
+@pytest.mark.parametrize(("waited", "expected"), [(0.5, ("ended", "unknown")), (300, ("hung", "network"))])
+def test_ranks_that_the_time_limit_caught_in_a_call_are_not_a_hang(waited, expected):
+    wait = Wait(WaitKind.STUCK, "all are in one call", began=NOON + 1000 - waited)
+    verdict = verdict_on(ended("time_limit", noticed=NOON + 1000), wait=wait)
+    assert (verdict.outcome, verdict.cause) == expected
+
+
+@pytest.mark.parametrize("waited", [0.5, 300])
+@pytest.mark.parametrize(
+    "line", [HEALTHY, CLOSED, KILLED, "SignalException: Process 7 got signal: 15", at(1003, "KeyError: 1")]
+)
+def test_at_the_time_limit_the_rank_that_the_dumps_name_is_the_origin_whatever_our_ending_caused(waited, line):
+    wait = Wait(WaitKind.NEVER_ARRIVED, "rank 1 never arrived", (1,), (B,), began=NOON + 1000 - waited)
+    verdict = verdict_on(ended("time_limit", noticed=NOON + 1000), log(A, line), wait=wait)
+    assert (verdict.cause, verdict.origin, verdict.ranks, verdict.suspects) == ("unknown", [B], [1], [])
 
 
 @pytest.mark.parametrize(
-    ("state", "status", "expected"),
+    ("state", "how", "expected"),
     [
         ("OUT_OF_MEMORY", "fail", ("application", "fix", "failed")),
         ("TIMEOUT", "time_limit", ("scheduler", "retry", "timeout")),
@@ -67,10 +83,7 @@ def test_ranks_that_the_time_limit_caught_in_a_call_are_not_a_hang(wait_began, c
         ("NODE_FAIL", "node_lost", ("node", "retry_elsewhere", "failed")),
     ],
 )
-def test_each_of_slurms_endings_has_its_verdict(tmp_path, state, status, expected):
-    bundle, outcome = Bundle(tmp_path), ended(status, slurm_state=state)
-    bundle.save_gathering("attempt_1", Gathering(slurm_job={"id": "41", "raw_id": "41", "state": state}))
-
-    verdict = judgement.verdict(analyze_part(bundle, "attempt_1"), outcome)
-
-    assert (verdict.cause, verdict.action, judgement.status(outcome)) == expected
+def test_each_of_slurms_endings_has_its_verdict(state, how, expected):
+    outcome = ended(how, slurm_state=state)
+    verdict = verdict_on(outcome, slurm_job=SlurmJob("41", "41", state, attempts=[SlurmAttempt(0, state)]))
+    assert (verdict.cause, verdict.action, status(outcome)) == expected

@@ -1,7 +1,7 @@
 import pytest
 from ansible_collections.gpuops.triage.plugins.plugin_utils.job.journal import Attempt
 from ansible_collections.gpuops.triage.plugins.plugin_utils.job.retry import TooFewNodes, choose, why_not
-from ansible_collections.gpuops.triage.plugins.plugin_utils.verdict_model import Verdict
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.verdict import Cause, Verdict
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,7 +9,13 @@ HOSTS = [f"n{number}" for number in range(1, 10)]
 
 
 def attempt(status, cause, suspects=(), number=1):
-    return Attempt(number, ["n1", "n2"], 0, status=status, verdict=Verdict(cause, "", "", suspects=list(suspects)))
+    return Attempt(
+        number,
+        ["n1", "n2"],
+        0,
+        status=status,
+        verdict=Verdict("failed", Cause(cause), "", "", suspects=tuple(suspects)),
+    )
 
 
 @pytest.mark.parametrize(

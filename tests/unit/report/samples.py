@@ -11,14 +11,14 @@ from ansible_collections.gpuops.triage.plugins.plugin_utils.bisect import sectio
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.manifest import Entry
 from ansible_collections.gpuops.triage.plugins.plugin_utils.cleanup import section as cleanup
 from ansible_collections.gpuops.triage.plugins.plugin_utils.cleanup.visits import Visit
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.model import Fault
 from ansible_collections.gpuops.triage.plugins.plugin_utils.job import section as job
 from ansible_collections.gpuops.triage.plugins.plugin_utils.job.journal import Attempt, Journal
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.findings import Fault
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.verdict import Action, Cause, Outcome, Verdict
 from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.model import Profile, RankProfile, Straggler
 from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.model import Collective, Epoch, Link
 from ansible_collections.gpuops.triage.plugins.plugin_utils.report.build import verdict_section
 from ansible_collections.gpuops.triage.plugins.plugin_utils.report.html.page import render
-from ansible_collections.gpuops.triage.plugins.plugin_utils.verdict_model import Verdict
 
 from tests.unit.search.simulation import Cluster, search
 
@@ -26,7 +26,19 @@ BAD, DEAD, SLOW = "gpu003", "gpu005", "gpu006"
 SLOW_RANK = 50
 BEGAN = 1_798_868_400.0
 XID = "NVRM: Xid (PCI:0000:13:00): 79, GPU has fallen off the bus."
-VERDICT = Verdict("node", "retry_elsewhere", f"Bad node: xid-79 on {BAD}", [BAD], [BAD], [XID], "Drain it.", "xid-79")
+VERDICT = Verdict(
+    Outcome.FAILED,
+    Cause.NODE,
+    Action.RETRY_ELSEWHERE,
+    f"Bad node: xid-79 on {BAD}",
+    (BAD,),
+    (BAD,),
+    (27,),
+    "train.py:88 in step",
+    (XID,),
+    "Drain it.",
+    "xid-79",
+)
 
 
 class Sample(NamedTuple):
@@ -130,7 +142,7 @@ def _bisect(names):
         bisect_journal.Entry(index, trial.round, list(trial.nodes), 900, False, trial.status, seconds=14)
         for index, trial in enumerate(run.trials)
     ]
-    return bisect.build_step(bisect.Findings(names, run.answer, entries, run.trials, {}, {}), None)
+    return bisect.build_step(bisect.SearchRecord(names, run.answer, entries, run.trials, {}, {}), None)
 
 
 def _cleanup(names):
@@ -151,7 +163,7 @@ def _cleanup(names):
 
 def _job(names):
     others = [name for name in names if name != BAD]
-    clean = Verdict("none", "none", "The job completed")
+    clean = Verdict(Outcome.COMPLETED, Cause.NONE, Action.NONE, "The job completed")
     attempts = [
         Attempt(1, names[:-1], BEGAN - 900, status="failed", reason="exit status 1", finished=BEGAN, verdict=VERDICT),
         Attempt(2, others, BEGAN + 700, status="completed", finished=BEGAN + 9000, verdict=clean),

@@ -6,7 +6,7 @@ from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.layout import
 from ansible_collections.gpuops.triage.plugins.plugin_utils.cleanup.summary import _WHY_IT_SURVIVED
 from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.model import OUTCOMES
 from ansible_collections.gpuops.triage.plugins.plugin_utils.report.build import STATUSES
-from ansible_collections.gpuops.triage.plugins.plugin_utils.search import Outcome, Status
+from ansible_collections.gpuops.triage.plugins.plugin_utils.search import BisectResult, Status
 
 from tests.schema import SCHEMA, VALIDATOR, valid_report
 
@@ -102,6 +102,6 @@ def test_the_schema_lists_the_values_that_the_code_has():
     assert SCHEMA["properties"]["format"]["const"] == FORMAT
     assert set(properties("host")["status"]["enum"]) == set(STATUSES)
     assert set(properties("epoch")["outcome"]["enum"]) == set(OUTCOMES)
-    assert set(properties("bisect")["outcome"]["enum"]) == set(Outcome)
+    assert set(properties("bisect")["outcome"]["enum"]) == set(BisectResult)
     assert set(properties("bisect")["history"]["items"]["properties"]["status"]["enum"]) == set(Status)
     assert set(properties("cleanup")["survivors"]["items"]["properties"]["reason"]["enum"]) == set(_WHY_IT_SURVIVED)

@@ -1,6 +1,6 @@
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils import hostlist
 from ansible_collections.gpuops.triage.plugins.plugin_utils.errors import InputError
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model import hostlist
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,11 @@ from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm import (
     nodes,
     srun_line,
 )
-from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.findings import job_faults
-from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import Outage, SlurmJob
+from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import Outage, SlurmAttempt, SlurmJob
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from tests.unit.faults.support import job_faults
 
 NEW_JOB = """JobId=81234 JobName=train
    UserId=ml(1001) GroupId=ml(1001) MCS_label=N/A
@@ -151,7 +152,7 @@ def test_an_error_with_status_0_is_no_empty_answer():
     ],
 )
 def test_the_cause_of_each_state(state, expected):
-    assert summary(SlurmJob("1", "1", state, ["a", "b"], 1000, 2000)) == expected
+    assert summary(SlurmJob("1", "1", state, attempts=[SlurmAttempt(0, state, ["a", "b"], 1000, 2000)])) == expected
 
 
 @pytest.mark.parametrize(
@@ -172,7 +173,13 @@ def test_the_cause_of_each_state(state, expected):
     ],
 )
 def test_an_outage_accuses_a_node_only_if_it_came_with_the_failure(state, reason, time, cause):
-    job = SlurmJob("1", "1", state, ["a", "b"], 1000, 2000, outages={"b": Outage("DOWN", reason, time)})
+    job = SlurmJob(
+        "1",
+        "1",
+        state,
+        attempts=[SlurmAttempt(0, state, ["a", "b"], 1000, 2000)],
+        outages={"b": Outage("DOWN", reason, time)},
+    )
     assert summary(job)[-1] == ("b", cause)
 
 
@@ -214,7 +221,8 @@ def test_damaged_output_gives_a_job_or_one_line(job, row, node_list):
     except client.SlurmError as error:
         assert "\n" not in str(error)
     else:
-        assert {fault.host for fault in job_faults(found)} <= {None, *jobs.lost_nodes(found), *found.outages}
+        lost = [node for attempt in found.attempts for node in attempt.failed_nodes]
+        assert {fault.host for fault in job_faults(found)} <= {None, *lost, *found.nodes_with_evidence}
 
 
 def test_a_submit_line_of_several_lines_is_one_record():

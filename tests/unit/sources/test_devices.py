@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.deadline import Command
 from ansible_collections.gpuops.triage.plugins.module_utils.sources import amd, devices, nvidia
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.devices import device_faults, gpu_identities
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.devices import device_faults, gpu_identities
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -1,7 +1,7 @@
 """Findings that come from comparing hosts."""
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.faults.devices import device_faults, reboot_fault
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.devices import device_faults
 
 
 def host(gpus=8, model="H100", machine="big", ports="", times_down=0, **more):
@@ -92,18 +92,3 @@ def test_a_link_that_was_once_up_is_no_unused_port():
 
 def test_one_bad_host_among_4096():
     assert found(*[host(ports="a" * 8)] * 4095, host(7, ports="a" * 7 + "d")) == [(4095, "node"), (4095, "network")]
-
-
-@pytest.mark.parametrize(
-    ("boot", "since", "until", "expected"),
-    [
-        (150, 100, 200, True),
-        (150, 100, None, True),
-        (50, 100, 200, False),
-        (250, 100, 200, False),
-        (9, None, 10, False),
-    ],
-)
-def test_reboot(boot, since, until, expected):
-    fault = reboot_fault("gpu01", boot, since, until)
-    assert (fault and (fault.host, fault.cause, fault.time)) == (("gpu01", "node", boot) if expected else None)

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from markupsafe import Markup, escape
 
 from ....module_utils.redact import redact
-from ...hostlist import fold
+from ...model.hostlist import fold
 from ...text import printable, time_text
 
 Report = dict[str, Any]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ...hostlist import fold
+from ...model.hostlist import fold
 from .pieces import Report, Section, is_time, moment, place, title
 from .verdict import history_lines
 

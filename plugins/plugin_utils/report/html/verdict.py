@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...bundle.records import Step
-from ...text import plural
+from ...text import first_few, plural
+from ..summary import attempt_lines
 from .pieces import Report, host_list, moment
 
 _ACTIONS = {
@@ -29,9 +30,12 @@ _MOST_GAPS = 12
 def view(report: Report, steps: Sequence[Step]) -> dict[str, Any]:
     verdict, job = report["verdict"], report.get("slurm_job")
     facts = {
+        "Outcome": verdict["outcome"].capitalize(),
         "Cause": verdict["cause"].capitalize(),
         "Action": _ACTIONS[verdict["action"]],
         "Began on": host_list(verdict["origin"]),
+        "Ranks": first_few(list(map(str, verdict["ranks"]))),
+        "Code": verdict["code"],
         "Suspects": host_list(verdict["suspects"]),
     }
     about = [report["task"], f"run {report['run_id']}", *([f"Slurm job {job['id']} ({job['state']})"] if job else [])]
@@ -54,7 +58,12 @@ def view(report: Report, steps: Sequence[Step]) -> dict[str, Any]:
         "tone": tone,
         "about": [*about, report["created"].replace("T", " ").replace("Z", " UTC")],
         "facts": [(name, value) for name, value in facts.items() if value],
-        "lists": [("Why", verdict["reasons"] + history_lines(report)), ("Failed", failures), ("Not seen", gaps)],
+        "lists": [
+            ("Why", verdict["reasons"] + history_lines(report)),
+            ("Attempts", [line.strip() for line in attempt_lines(report)[1:]]),
+            ("Failed", failures),
+            ("Not seen", gaps),
+        ],
     }
 
 

@@ -1,0 +1,1 @@
+"""What each source shows, as findings. Nothing here builds a verdict."""

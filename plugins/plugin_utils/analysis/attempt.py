@@ -1,0 +1,139 @@
+"""The findings of each attempt, from its logs, its hosts and Slurm."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..catalog import Catalog
+from ..model.findings import AttemptFindings, Course, Fault, Finding, LaunchEnd, LaunchResult, Role, SetAside
+from ..model.hosts import Host
+from ..model.scope import Attempt, Claim, Scope
+from ..model.signature import HostState, Signature
+from ..model.verdict import Cause, Outcome
+from ..slurm.model import SlurmJob
+from .coverage import coverage_of
+from .downtime import reboot_faults, unreachable_fault
+from .logs import ending, other_processes, outlived, resets
+from .logs.findings import LogFindings, read_findings
+from .scheduler import outcome_by_slurm, slurm_faults
+
+
+@dataclass
+class OtherSources:
+    """What is known besides the logs."""
+
+    faults: list[Fault] = field(default_factory=list)  # of devices and of clean-up, as they are now
+    slurm_job: SlurmJob | None = None
+    launch: LaunchEnd | None = None
+    missing_path: str | None = None
+
+
+def analyze_attempt(scope: Scope, attempt: Attempt, sources: OtherSources, catalog: Catalog) -> AttemptFindings:
+    found = AttemptFindings(launch=sources.launch if attempt is scope.attempts[-1] else None)
+    hosts = _hosts_last_used_by(attempt, scope)
+    _add_slurm(found, scope, attempt, sources.slurm_job, catalog)
+    _add_hosts(found, scope, attempt, hosts, sources.faults, catalog)
+
+    lines = read_findings(attempt, file_times_hold=scope.live)
+    finished = any(ending.finish_line(passage) is not None for passage in attempt.passages)
+    found.events += [each for each in lines.all_inside if not each.signature.resets]
+    _set_aside_what_is_no_cause(found, lines, finished)
+    found.unreset = resets.not_reset_since(lines.before, lines.all_inside, scope.hosts)
+    found.outside_window = lines.before + lines.after
+
+    ended = [each.fault.time for each in found.events if each.counts and each.cause is Cause.SCHEDULER]
+    if found.launch and found.launch.result is LaunchResult.TIME_LIMIT:
+        ended.append(found.launch.noticed)
+    found.course = Course(finished, ending.silent_since(attempt, lines.inside, min(filter(None, ended), default=None)))
+    logs = list(dict.fromkeys(passage.log for passage in attempt.passages))
+    found.coverage = coverage_of(hosts, logs, sources.missing_path)
+    return found
+
+
+def _set_aside_what_is_no_cause(found: AttemptFindings, lines: LogFindings, finished: bool) -> None:
+    """A line can be the cause only if it is this job's, was not taken back, and the job did not outlive it."""
+    _set_aside_other_jobs(found, lines)
+    resets.set_aside_cleared([*found.events, *found.states, *lines.before])
+    resets.set_aside_boot_noise(lines.all_inside)
+    ending.set_aside_passing_nans(lines.inside)
+    ending.set_aside_exit_noise(lines.inside, finished)
+    outlived.set_aside_outlived(lines.inside, finished)
+    if found.launch:
+        ending.set_aside_our_own_ending(found.events, found.launch)
+    if not (found.failures or found.launch or found.slurm_says):
+        resets.set_aside_cured_by_a_reset(lines.inside)
+    other_processes.set_aside_provoked(found.events)
+    other_processes.set_aside_other_processes(found.events, _last_writes(lines))
+
+
+def _set_aside_other_jobs(found: AttemptFindings, lines: LogFindings) -> None:
+    """A log that only lies in the job's folder explains a failure, but cannot make one, nor overrule a surer log."""
+    by_claim: dict[Claim, list[Finding]] = {claim: [] for claim in Claim}
+    for passage, findings in lines.inside.items():
+        by_claim[passage.claim] += [each for each in findings if each.counts and each.in_job_log]
+    doubtful = []
+    if found.slurm_says is Outcome.COMPLETED:
+        doubtful = by_claim[Claim.IN_ITS_FOLDER] + by_claim[Claim.WRITTEN_LATER]
+    elif any(each.is_cause and each.ends_a_process for each in by_claim[Claim.OWN] + by_claim[Claim.IN_ITS_FOLDER]):
+        doubtful = [each for each in by_claim[Claim.WRITTEN_LATER] if each.earliest is None]
+    for each in doubtful:
+        each.put_aside(SetAside.OTHER_JOB)
+
+
+def _last_writes(lines: LogFindings) -> dict[str | None, float]:
+    last: dict[str | None, float] = {}
+    for passage, findings in lines.inside.items():
+        log = passage.log
+        if log.is_file and log.lines and not any(each.from_system_log for each in findings):
+            last[log.host] = max(passage.written or 0, last.get(log.host, 0))
+    return last
+
+
+def _hosts_last_used_by(attempt: Attempt, scope: Scope) -> list[Host]:
+    """A host's present state is about the last attempt that ran on it."""
+    later = {name for each in scope.attempts[attempt.number :] for name in each.hosts}
+    earlier = {name for each in scope.attempts[: attempt.number - 1] for name in each.hosts}
+    own = set(attempt.hosts)
+    is_newest = attempt is scope.attempts[-1]
+    return [
+        host for name, host in scope.hosts.items()
+        if name not in later and (name in own or (is_newest and name not in earlier))
+    ]  # fmt: skip
+
+
+def _add_slurm(found: AttemptFindings, scope: Scope, attempt: Attempt, job: SlurmJob | None, catalog: Catalog) -> None:
+    if job and attempt.slurm_attempt is not None:
+        record = job.attempts[attempt.slurm_attempt]
+        found.slurm_says = outcome_by_slurm(job, record)
+        found.events += _findings(slurm_faults(job, record), scope, catalog)
+
+
+def _add_hosts(
+    found: AttemptFindings, scope: Scope, attempt: Attempt, hosts: list[Host], faults: list[Fault], catalog: Catalog
+) -> None:
+    names: set[str | None] = {host.name for host in hosts} | ({None} if attempt is scope.attempts[-1] else set())
+    for each in (each for each in _findings(faults, scope, catalog) if each.host in names):
+        state = each.signature.state if each.is_cause else None
+        if state is HostState.LEFTOVER:
+            found.leftovers.append(each)
+        else:
+            (found.states if state else found.events).append(each)
+    found.dead_hosts = list(_findings([unreachable_fault(host) for host in hosts if host.is_dead], scope, catalog))
+    found.reboots = list(_findings(reboot_faults(scope, attempt), scope, catalog))
+
+
+def _findings(faults: Sequence[Fault], scope: Scope, catalog: Catalog) -> Iterator[Finding]:
+    """For faults with no line. The catalog says how each is weighed, and a site may give one another cause."""
+    for fault in faults:
+        signature = catalog.find(fault.signature)
+        if signature and signature.disabled:
+            continue
+        if signature and not signature.phrases and signature.cause != fault.cause and fault.role == Role.CAUSE:
+            fault = replace(fault, cause=signature.cause, role="")
+        if signature is None or signature.cause != fault.cause:
+            signature = Signature(
+                fault.signature, Cause(fault.cause), fault.advice, signature.title if signature else ""
+            )
+        fault = replace(fault, host=scope.names.find(fault.host) or fault.host, title=signature.words)
+        yield Finding(fault, replace(signature, lasting=signature.cause is Cause.NODE), None, fault.time, fault.time)

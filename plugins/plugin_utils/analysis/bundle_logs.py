@@ -1,0 +1,64 @@
+"""The logs of one gathering: the scans that the bundle holds, and fresh ones of saved logs that have none."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...module_utils.logscan.scanner import LogFile
+from ..bundle.layout import Bundle
+from ..bundle.manifest import Entry
+from ..bundle.records import Gathering, HostRecord, log_key, scan_worth
+from ..catalog import Catalog
+from ..model.hosts import Host
+from ..model.logs import Log
+from ..model.scope import Window
+from ..scope.scans import read_scan
+from .local_scans import scan_logs
+
+# By the host where the log lay, and its key among that host's scans.
+_Scans = dict[tuple[str | None, str], dict[str, Any]]
+
+
+def logs_of(
+    bundle: Bundle, gathering: Gathering, records: Sequence[HostRecord], entries: Sequence[Entry], catalog: Catalog
+) -> list[Log]:
+    hosts, window = {record.name: record.as_host() for record in records}, gathering.window
+    scans = _stored_scans(gathering, records)
+    unscanned = [entry for entry in entries if _needs_a_scan(entry, scans, hosts, window)]
+    on_its_clock = functools.cache(lambda name: _window_on(hosts.get(name), window))
+    saved = [LogFile(f"{bundle.root}/{entry.path}", *on_its_clock(entry.host)) for entry in unscanned]
+    for entry, scan in zip(unscanned, scan_logs(saved, catalog), strict=True):
+        kept = {"scan": scan | {"source": entry.source}, "modified": entry.mtime_ns / 1e9}
+        scans[entry.host, log_key(entry.source)] = kept
+    in_order = sorted(scans.items(), key=lambda item: (item[0][0] or "", item[0][1]))
+    return [read_scan(kept["scan"], catalog, host, kept["modified"]) for (host, _), kept in in_order]
+
+
+def _stored_scans(gathering: Gathering, records: Sequence[HostRecord]) -> _Scans:
+    stored: list[tuple[str | None, str, dict[str, Any]]] = [(None, *item) for item in gathering.loose_scans.items()]
+    stored += [
+        (None if kept["shared"] else host.name, key, kept) for host in records for key, kept in host.scans.items()
+    ]
+    return {(host, key): kept for host, key, kept in sorted(stored, key=lambda item: scan_worth(item[2]))}
+
+
+def _needs_a_scan(entry: Entry, scans: _Scans, hosts: Mapping[str, Host], window: Window) -> bool:
+    if entry.kind != "log" or entry.superseded:
+        return False
+    modified = entry.mtime_ns / 1e9
+    offset = hosts[entry.host].clock_offset if entry.host and entry.host in hosts else 0
+    if window.since is not None and modified - offset < window.since:
+        return False
+    kept = scans.get((entry.host, log_key(entry.source)))
+    # A scan by 1.1.0 or before does not tell the job's course.
+    is_whole = kept is not None and kept["scan"]["outcome"] == "read" and "marks" in kept["scan"]
+    return not (kept and is_whole and (kept["modified"] or 0) >= modified)
+
+
+def _window_on(host: Host | None, window: Window) -> tuple[float | None, float | None, float | None]:
+    """The window's ends on a host's clock, and that clock's zone."""
+    offset = host.clock_offset if host else 0
+    since, until = (None if end is None else end + offset for end in (window.since, window.until))
+    return since, until, host.utc_offset if host else None

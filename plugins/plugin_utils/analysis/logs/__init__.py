@@ -1,0 +1,1 @@
+"""Findings from job logs and kernel logs."""

@@ -1,0 +1,119 @@
+"""How the job's output ends: with a finish, with silence, or with the noise of processes that exit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ...model.findings import Finding, LaunchEnd, LaunchResult, SetAside
+from ...model.logs import MarkKind
+from ...model.scope import Attempt, Passage
+from ...model.signature import Shows
+from ...model.verdict import Cause
+
+LOSS_NOT_FINITE = "loss-not-finite"
+# Final metrics look like progress.
+_CLOSING_LINES = 8
+_LASTING_NAN = 5
+_SHORTEST_HANG = 30
+_LONG_HANG = 1800
+_STEPS_MISSED, _MANY_STEPS_MISSED = 5, 50
+
+
+def finish_line(passage: Passage) -> int | None:
+    """Where the job said that it was done, if it did no more work after that."""
+    finishes = [mark for mark in passage.marks if mark.kind is MarkKind.FINISH]
+    if finishes and passage.log.progress_between(finishes[-1].line, passage.before_line) <= _CLOSING_LINES:
+        return finishes[-1].line
+    return None
+
+
+def set_aside_exit_noise(by_passage: Mapping[Passage, Sequence[Finding]], job_finished: bool) -> None:
+    """Ranks that exit one after another miss each other, and Python's own tidying up often fails."""
+    for passage, findings in by_passage.items():
+        finish = finish_line(passage) if findings else None
+        for each in (each for each in findings if each.counts and each.in_job_log):
+            after_the_finish = finish is not None and (each.fault.line or 0) > finish
+            is_noise = (
+                (each.ignored_by_python and not each.signature.is_hardware_error)
+                or (after_the_finish and _is_no_failure_of_its_own(each))
+                or (job_finished and _is_a_grumble(each))
+            )
+            if is_noise:
+                each.put_aside(SetAside.EXIT_NOISE)
+
+
+def _is_a_grumble(finding: Finding) -> bool:
+    """A batch script can print its last line after a crash too, so only what ended no process is noise before it."""
+    return finding.shows is Shows.LOST_PEER and not finding.ends_a_process
+
+
+def _is_no_failure_of_its_own(finding: Finding) -> bool:
+    if finding.cause is Cause.UNKNOWN:
+        return finding.shows in (None, Shows.LOST_PEER, Shows.STOPPED)
+    in_a_library = finding.closes_traceback and not (finding.user_code or finding.uncaught)
+    return finding.handled or (in_a_library and finding.cause is Cause.APPLICATION)
+
+
+def set_aside_passing_nans(by_passage: Mapping[Passage, Sequence[Finding]]) -> None:
+    """Mixed precision gives a NaN now and then. Only a loss that stays so is a failure."""
+    for passage, findings in by_passage.items():
+        for each in (each for each in findings if each.signature.id == LOSS_NOT_FINITE):
+            last = each.last_line or 0
+            finite = [mark.last_line for mark in passage.marks if mark.kind is MarkKind.PROGRESS and mark.count > 3]
+            began = max([(each.fault.line or 0) - 1, *finite])
+            if each.fault.count < _LASTING_NAN or last - began < _LASTING_NAN:
+                each.put_aside(SetAside.OUTLIVED)
+
+
+def set_aside_our_own_ending(findings: Sequence[Finding], launch: LaunchEnd) -> None:
+    """Our launcher ends every member that is left, and at the time limit that is all of them."""
+    at_the_limit = launch.result is LaunchResult.TIME_LIMIT
+    for each in (each for each in findings if each.counts and each.in_job_log and each.cause is not Cause.SCHEDULER):
+        is_later = launch.noticed is not None and each.earliest is not None and each.earliest > launch.noticed
+        is_a_death = each.shows in (Shows.KILLED, Shows.EXIT) or (each.cause is Cause.UNKNOWN and not each.shows)
+        if each.shows is Shows.STOPPED or (at_the_limit and (is_later or is_a_death)):
+            each.put_aside(SetAside.OUR_OWN_ENDING)
+
+
+def silent_since(
+    attempt: Attempt, by_passage: Mapping[Passage, Sequence[Finding]], ended: float | None
+) -> float | None:
+    """When a job that was ended from outside last printed, if that was long before, by its own pace."""
+    job_logs = {
+        passage: findings
+        for passage, findings in by_passage.items()
+        if passage.log.is_file and passage.log.read == "read" and not any(each.from_system_log for each in findings)
+    }
+    if ended is None or not job_logs:
+        return None
+    last_outputs = [_last_output(passage, findings, attempt) for passage, findings in job_logs.items()]
+    if None in last_outputs:
+        return None
+    last = max(filter(None, last_outputs), default=None)
+    pace = max((mark.pace or 0 for passage in job_logs for mark in passage.marks), default=0)
+    if last is None or (attempt.start is None and not pace):
+        return None
+    silence = ended - last
+    for_most_of_its_time = attempt.start is not None and silence > max(last - attempt.start, _STEPS_MISSED * pace)
+    for_long = bool(pace) and silence > max(_LONG_HANG, _MANY_STEPS_MISSED * pace)
+    # With no start to check it against, a whole number of hours may be only a difference of zones.
+    is_a_zone = (
+        attempt.start is None and silence < 15 * 3600 and abs(silence - round(silence / 1800) * 1800) < 180 + pace
+    )
+    return last if silence > _SHORTEST_HANG and (for_most_of_its_time or for_long) and not is_a_zone else None
+
+
+def _last_output(passage: Passage, findings: Sequence[Finding], attempt: Attempt) -> float | None:
+    """When the job itself last wrote to this log; None where that cannot be told."""
+    stops = [each.fault.line or 0 for each in findings if each.cause is Cause.SCHEDULER or each.shows is Shows.STOPPED]
+    if not stops:
+        return passage.written if attempt.start is not None else _last_stamp(passage, passage.before_line)
+    if min(stops) - passage.after_line == 1:
+        return attempt.start or 0
+    stamp = _last_stamp(passage, min(stops))
+    return None if stamp is None or stamp < (attempt.start or 0) - 2 else stamp
+
+
+def _last_stamp(passage: Passage, before_line: float) -> float | None:
+    spoken = [mark for mark in passage.marks if mark.kind is not MarkKind.DEBRIS and mark.line <= before_line]
+    return max(spoken, key=lambda mark: mark.last_line).time if spoken else None

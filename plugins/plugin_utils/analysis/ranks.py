@@ -1,0 +1,67 @@
+"""What the Flight Recorder's dumps and the profiler's traces show of the ranks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...module_utils.quoting import quote
+from ..bundle.layout import Bundle
+from ..bundle.manifest import Entry
+from ..bundle.records import Gathering
+from ..model.findings import Findings, Wait, WaitKind
+from ..model.scope import Scope
+from ..model.verdict import Outcome
+from ..profile.model import TraceFile
+from ..recorder.model import DumpFile, RecorderResult
+from ..scope.named_paths import hosts_in_paths
+
+
+def dump_files(bundle: Bundle, entries: Sequence[Entry], scope: Scope) -> list[DumpFile]:
+    dumps = [entry for entry in entries if entry.kind == "dump" and entry.source not in scope.other_jobs]
+    named = hosts_in_paths((entry.source for entry in dumps if entry.host is None), scope.hosts)
+    return [
+        DumpFile(bundle.root / entry.path, entry.name, host, entry.mtime_ns / 1e9, _clock_offset(host, scope))
+        for entry in dumps
+        for host in [scope.names.find(entry.host) or named.get(entry.source)]
+    ]
+
+
+def trace_files(bundle: Bundle, gathering: Gathering, entries: Sequence[Entry], scope: Scope) -> list[TraceFile]:
+    traces = [
+        TraceFile(bundle.root / entry.path, entry.name, scope.names.find(entry.host), _clock_offset(entry.host, scope))
+        for entry in entries
+        if entry.kind == "trace" and not entry.superseded and entry.source not in scope.other_jobs
+    ]
+    in_place = (trace for trace in gathering.in_place if trace["path"] not in scope.other_jobs)
+    return traces + [TraceFile(Path(trace["path"]), trace["name"], trace["host"]) for trace in in_place]
+
+
+def add_wait(findings: Findings, scope: Scope, recorded: RecorderResult, dumps: Sequence[DumpFile]) -> None:
+    """The newest epoch goes to the attempt that wrote it, unless all the dumps are from before this job."""
+    dumped = max(dump.modified - (dump.clock_offset or 0) for dump in dumps)
+    if not recorded.epochs or (scope.window.since is not None and dumped < scope.window.since):
+        return
+    # A quorum's folder from an earlier run may have a higher number than any of this run's.
+    epoch = max(reversed(recorded.epochs), key=lambda epoch: epoch.last_activity or 0)
+    begun = [
+        found
+        for attempt, found in zip(scope.attempts, findings.attempts, strict=True)
+        if (attempt.start or 0) <= dumped
+    ]
+    unfinished = [found for found in begun if found.slurm_says is not Outcome.COMPLETED and not found.course.finished]
+    (unfinished or begun or findings.attempts)[-1].wait = Wait(
+        WaitKind(epoch.outcome),
+        quote(epoch.summary.rstrip(".")),
+        tuple(epoch.culprit_ranks),
+        tuple(epoch.culprit_hosts),
+        quote(epoch.code or ""),
+        quote(epoch.culprit_code or ""),
+        epoch.wait_began,
+        max(dump.modified for dump in dumps),
+    )
+
+
+def _clock_offset(host: str | None, scope: Scope) -> float | None:
+    """None where it was not measured."""
+    return scope.hosts[host].clock_offset if scope.live and host in scope.hosts else None

@@ -1,0 +1,175 @@
+---
+# The program's own errors. These come last, since any entry above says more about the same line.
+defaults:
+  cause: application
+  weight: general
+signatures:
+  - id: host-out-of-memory
+    title: out of host memory
+    weight: decisive
+    advice: The job ran out of host memory; ask for more, or use fewer data loader workers.
+    phrases: [can't allocate memory, "[Errno 12] Cannot allocate memory", "std::bad_alloc", MemoryError]
+    matches: ["RuntimeError: DefaultCPUAllocator: can't allocate memory: you tried to allocate 90210000000 bytes."]
+    ignores: ["    except MemoryError:"]
+
+  - id: port-in-use
+    title: rendezvous port is taken
+    advice: The rendezvous port is taken, perhaps by a leftover process; clean up or choose another port.
+    phrases: [address already in use]
+    unless: '\[W[\d ]|NCCL INFO|(?-i:\bRAS\b)'
+    matches:
+      - "torch.distributed.DistNetworkError: The server socket has failed to listen. name: EADDRINUSE, message: address already in use"
+      - "keras_server: OSError: [Errno 98] Address already in use"
+    ignores: ["NCCL INFO Call to bind failed: Address already in use"]
+
+  - id: cannot-start
+    title: a command, module or library is missing
+    advice: A command, module or library is missing from the job's environment; fix the path or the image.
+    phrases:
+      - "execve(): "
+      - ": command not found"
+      - ": No module named "
+      - ": can't open file "
+      - error while loading shared libraries
+      - "symbol lookup error: "
+      - "' not found (required by"
+      - "error: unrecognized arguments"
+      - "error: the following arguments are required"
+      - ": error: argument "
+      - unable to find the specified executable
+      - unable to launch the specified application
+      - failed to import docker image
+      - "enroot-mount: failed to mount"
+      - "switchroot: failed to execute"
+      - "fatal: Can not execute"
+      - executable file not found in
+      - ": bad interpreter: "
+      - Exec format error
+    unless: warn|\bINFO\b|bashrc|profile|Error:.{0,3}No module|(?:import|load)\w* .{0,60}No module
+    matches: ["/usr/bin/python: can't open file '/srv/train.py': [Errno 2] No such file or directory"]
+    ignores: ["WARNING: Failed to import apex: No module named 'apex'"]
+
+  - id: gpu-call-failed
+    title: CUDA or HIP call failed
+    advice: A CUDA or HIP call failed; rerun with CUDA_LAUNCH_BLOCKING=1 to see which.
+    phrases:
+      - "CUDA error: "
+      - "HIP error: "
+      - "Cuda failure "
+      - HIP failure
+      - cuda runtime error (
+      - "cuDNN error: "
+      - CUDA_ERROR_INVALID_
+      - "CUDA driver error: "
+      - "rocBLAS error: "
+      - Triton Error [
+      - "OutOfResources: out of resource"
+      - WARN hipIpc
+    unless: NCCL INFO|no error
+    matches:
+      - "RuntimeError: CUDA error: CUBLAS_STATUS_INVALID_VALUE when calling `cublasGemmEx`"
+      - "p2p.cc:90 NCCL WARN hipIpcOpenMemHandle failed : invalid device pointer"
+    ignores:
+      - "Last CUDA error: no error"
+
+  - id: gpu-error-named
+    title: CUDA or HIP call failed
+    advice: A CUDA or HIP call failed; look its name up in the runtime's list of errors.
+    phrases: [cudaError, hipError, CUDA_ERROR_, CUBLAS_STATUS_, CUDNN_STATUS_, miopenStatus, HSA_STATUS_ERROR]
+    exact_case: true
+    pattern: '(?:fail\w{0,3}|returned|error|code=\d{1,3})\W.{0,60}?(?:(?:cuda|hip)Error[A-Z]|CUDA_ERROR_|_STATUS_|miopenStatus)'
+    unless: Search for `|Not_?Ready|Already_?Enabled|Not_?Supported|Success|warn|Error(?:String|Name)|\bINFO\b
+    matches: ["error: 'hipErrorInvalidValue'(1) at square.cpp:61"]
+    ignores: ["hipEventQuery: Returned hipErrorNotReady"]
+
+  - id: training-diverged
+    title: the loss is not finite
+    advice: The program stopped on a NaN or infinite loss; check the learning rate and the data, and a GPU only if one rank repeats it.
+    phrases: [", stopping training"]
+    pattern: 'loss is -?(?:nan|inf)'
+    matches: ["Loss is inf, stopping training"]
+    ignores: ["Reached the last step, stopping training"]
+
+  - id: loss-not-finite
+    title: the loss stays NaN or infinite
+    weight: weak
+    advice: The loss is no longer a number from this line on; go back to an earlier checkpoint, and check the learning rate and the data.
+    phrases: ["loss nan", "loss: nan", "loss=nan", "loss = nan", "loss': nan", 'loss": nan', "loss inf", "loss: inf"]
+    pattern: '(?<![a-z_/])(?:train(?:ing)?[_ /]|lm )?(?<!val )(?<!eval )(?<!best )loss[''"]?[ :=]{1,3}(?:nan|inf)\b'
+    matches: ["step 13 | loss nan | 412 ms", "{'loss': nan, 'epoch': 0.2}"]
+    ignores: ["best_loss: inf", "loss info follows"]
+
+  - id: error-raised-again
+    title: an error was passed on
+    weight: weak
+    advice: This only passes another error on; the original stands beside it.
+    phrases: [" in DataLoader worker process", " in pin memory thread for", " in replica ", because of the following error]
+    pattern: 'Error: Caught \w{1,60} in |Error: Failed to import'
+    matches: ["KeyError: Caught KeyError in DataLoader worker process 0."]
+    ignores: ["Loading the model in replica 2"]
+
+  - id: undefined-symbol
+    title: a library was built for other versions
+    advice: An extension was built against another PyTorch, CUDA or compiler; build or install it again for this environment.
+    phrases: [": undefined symbol: "]
+    unless: warn|\bINFO\b
+    matches: ["/env/site-packages/flash_attn_2_cuda.so: undefined symbol: _ZN3c104cuda9SetDeviceEi"]
+    ignores: ["UserWarning: Failed to load image Python extension: image.so: undefined symbol: _ZN3c10"]
+
+  - id: python-exception
+    title: Python exception
+    advice: The program raised this exception; its traceback is above the line.
+    phrases: ["Error: ", "Exception: ", "Error(", AssertionError, NotImplementedError, StopIteration]
+    exact_case: true
+    pattern: >-
+      (?:^\s{0,2}|[\]:|)>] {0,3}|^E {3}| - |\dZ |:\d\d[.,\d]{0,10}
+      |(?:err|out) F |\\n|\t|(?:\d |": ?"| {4})(?=[\w.]{1,80}Error:
+      ))(?:[A-Za-z_]\w{0,40}\.){0,8}(?-i:(?P<detail>(?:[A-Z_]\w{0,60}(?:Error|Exception)|Exception|StopIteration)))(?:\(\w{1,40}\))?(?::
+      |:?$)
+    unless: >-
+      \b(?-i:WARN(?:ING)?|INFO|DEBUG)\b.{0,200}(?:Error|Exception)|Warning: |retry|skipping
+      event|LustreError|LNetError|NVRM|Graphics Exception|(?:^|\]:) {4}(?! {0,5}[\w.]{1,80}Error:
+      )
+    matches:
+      - "[rank3]: KeyError: 'labels'"
+      - "huggingface_hub.errors.GatedRepoError: 401"
+      - AssertionError
+      - "{\"stream\": \"stderr\", \"log\": \"ValueError: no such split\"}"
+      - "trainer-3 KeyError: 'labels'"
+      - "    RuntimeError: shapes differ"
+    ignores:
+      - "val_error: 0.031"
+      - "WARNING: optional import failed: ImportError: no flash_attn"
+      - "Mean Squared Error: 0.2"
+      - "    except ValueError:"
+
+  - id: native-abort
+    title: native code aborted
+    advice: Native code stopped on an exception or a failed check; the line names it.
+    phrases:
+      - "what():  "
+      - ": Assertion `"
+      - "] Check failed: "
+      - " panicked at "
+      - ": F tensorflow/"
+      - ": F external/"
+      - "Assertion failed: "
+      - "forrtl: severe ("
+      - Fatal error in PMPI_
+      - "failed: Invalid argument: "
+      - "failed: INVALID_ARGUMENT: "
+    unless: NVRM|nvidia|\[drm|Process group watchdog|watchdog thread terminated
+    matches:
+      - "  what():  vector::_M_range_check: __n (which is 4) >= this->size() (which is 4)"
+      - "Fatal error in PMPI_Send: Invalid rank, error stack:"
+    ignores: ["NVRM: nvCheckOkFailedNoLog: Check failed: Call not supported"]
+
+  - id: python-traceback
+    title: Python traceback
+    cause: unknown
+    weight: weak
+    advice: The program printed a traceback whose last line is missing or unusual; read it.
+    phrases: [Traceback (most recent call last)]
+    pattern: (?P<traceback>Traceback)
+    matches: ["[rank3]: Traceback (most recent call last):"]
+    ignores: ["  traceback : To enable traceback see the documentation"]

@@ -1,0 +1,1 @@
+"""What became of the job, why, and who is to blame. Start at decide.py."""

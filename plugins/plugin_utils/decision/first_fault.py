@@ -1,0 +1,140 @@
+"""Which finding is the first cause. The earliest is; where clocks cannot tell, the kind of evidence does."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from enum import IntEnum
+
+from ..model.findings import Finding
+from ..model.signature import Blames, LogKind, Shows, Weight
+from ..model.timing import REPORT_DELAY, clearly_before, in_time, precedes, victims
+from ..model.verdict import Cause
+
+_ABOUT_GPUS = re.compile(r"CUDA|\bHIP\b|GPU|NCCL|NVML|ROCm|device", re.IGNORECASE)
+
+
+class Kind(IntEnum):
+    """The most telling first."""
+
+    HARDWARE = 0
+    EXPLICIT = 1  # an error that names its cause
+    GPU_RESET = 2
+    GENERAL = 3  # any other exception or crash
+    NETWORK = 4  # a dead peer causes these too
+    WEAK = 5
+
+
+_NODE_FAULTS = (Kind.HARDWARE, Kind.GPU_RESET)
+
+
+def kind_of(finding: Finding, widespread: Collection[str]) -> Kind:
+    signature = finding.signature
+    if signature.is_weak or finding.handled:
+        return Kind.WEAK
+    if signature.id in widespread:
+        return Kind.NETWORK if signature.widespread is Cause.NETWORK else Kind.GENERAL
+    if finding.cause is Cause.NODE:
+        return Kind.HARDWARE if signature.weight is Weight.DECISIVE else Kind.GPU_RESET
+    if finding.cause is Cause.NETWORK:
+        return Kind.NETWORK
+    return Kind.EXPLICIT if signature.weight is Weight.DECISIVE and finding.is_cause else Kind.GENERAL
+
+
+def first_fault(findings: Sequence[Finding], widespread: Collection[str]) -> Finding | None:
+    """`findings` are those that count. `widespread` has the signatures that most hosts show."""
+    contest = _Contest(findings, widespread)
+    candidates = in_time(filter(contest.may_decide, findings))
+    if not candidates:
+        return None
+    best = min(candidates, key=lambda each: (kind_of(each, widespread), each.handled, _names_no_host(each)))
+    for challenger in reversed(candidates):
+        if challenger is not best and contest.explains(challenger, best):
+            best = challenger
+    if best.shows is Shows.KILLED:
+        killers = (each for each in candidates if each.signature.explains_kill)
+        return next((each for each in killers if each.host in (best.host, None) or not best.host), best)
+    return best
+
+
+class _Contest:
+    def __init__(self, findings: Sequence[Finding], widespread: Collection[str]) -> None:
+        self._widespread = widespread
+        every_victim = victims(findings)
+        self._first_victims = every_victim[:8]
+        self._first_stops = in_time(each for each in findings if each.shows in (Shows.TIMEOUT, Shows.STOPPED))[:8]
+        self._first_timeouts = {
+            (each.log, each.host, each.fault.rank): each
+            for each in reversed(every_victim)
+            if each.shows is Shows.TIMEOUT
+        }
+        self._program_faults_by_kernel: dict[str | None, list[Finding]] = defaultdict(list)
+        for each in findings:
+            if each.cause is Cause.APPLICATION and each.signature.log is LogKind.KERNEL:
+                self._program_faults_by_kernel[each.host].append(each)
+
+    def may_decide(self, finding: Finding) -> bool:
+        if finding.shows is Shows.KILLED:
+            # Launchers and schedulers also kill what is left of a job that has already failed.
+            return not any(precedes(stop, finding) for stop in self._first_stops) and not self._is_late(finding)
+        if not finding.is_cause:
+            return False
+        if finding.cause is Cause.SCHEDULER and finding.signature.is_weak:
+            return not any(precedes(victim, finding) for victim in self._first_victims)
+        if finding.cause is Cause.APPLICATION and finding.signature.is_weak:
+            return not self._is_late(finding)
+        if finding.cause is Cause.APPLICATION and finding.signature.weight is Weight.GENERAL:
+            return not self._follows_own_timeout(finding)
+        return True
+
+    def explains(self, challenger: Finding, best: Finding) -> bool:
+        """Whether `challenger` is known to have come first, and is the kind of thing that can lead to `best`."""
+        theirs, ours = kind_of(challenger, self._widespread), kind_of(best, self._widespread)
+        if challenger.handled and challenger.cause is Cause.NODE and ours is Kind.GENERAL:
+            # PyTorch only warns that the driver is broken, and then raises that it has no GPU.
+            return precedes(challenger, best) and bool(_ABOUT_GPUS.search(best.fault.text))
+        if theirs is Kind.WEAK and (ours is not Kind.WEAK or challenger.handled > best.handled):
+            return False
+        if ours in _NODE_FAULTS:
+            return self._explains_node_fault(challenger, best, theirs, ours)
+        if theirs is ours and challenger.cause is best.cause and _names_no_host(challenger) > _names_no_host(best):
+            return False
+        if best.cause is Cause.SCHEDULER and challenger.log is not best.log and challenger.fault.time is None:
+            # The scheduler ends a job, so an error with no time most likely came before that.
+            return challenger.cause is not Cause.SCHEDULER and challenger.shows is not Shows.KILLED
+        if theirs <= ours or best.cause is Cause.SCHEDULER:
+            return precedes(challenger, best)
+        # A peer's death looks like a network error, and one error is often raised again as another.
+        if theirs is Kind.NETWORK and ours is Kind.GENERAL and challenger.host == best.host:
+            return precedes(challenger, best) and best.shows is not Shows.KILLED
+        return clearly_before(challenger, best, REPORT_DELAY)
+
+    def _explains_node_fault(self, challenger: Finding, best: Finding, theirs: Kind, ours: Kind) -> bool:
+        if theirs in _NODE_FAULTS:
+            return theirs <= ours and _names_no_host(challenger) <= _names_no_host(best) and precedes(challenger, best)
+        if challenger.cause not in (Cause.APPLICATION, Cause.SCHEDULER):
+            return False
+        if theirs is not Kind.EXPLICIT:
+            return clearly_before(challenger, best, REPORT_DELAY)
+        if challenger.host != best.host:
+            return clearly_before(challenger, best)
+        if precedes(challenger, best):
+            return True
+        # An error with no time is placed by the kernel's own line about it.
+        signs = self._program_faults_by_kernel[best.host] if challenger.cause is Cause.APPLICATION else []
+        signs = [sign for sign in signs if sign.fault.gpu or challenger.signature.explains_kill]
+        return challenger.fault.time is None and any(clearly_before(sign, best) for sign in signs)
+
+    def _follows_own_timeout(self, finding: Finding) -> bool:
+        """A rank that gave up waiting often crashes or raises something else on its way out."""
+        waits = (self._first_timeouts.get((finding.log, finding.host, rank)) for rank in (finding.fault.rank, None))
+        return any(wait and precedes(wait, finding) for wait in waits)
+
+    def _is_late(self, finding: Finding) -> bool:
+        return any(clearly_before(victim, finding, REPORT_DELAY) for victim in self._first_victims)
+
+
+def _names_no_host(finding: Finding) -> bool:
+    is_second_hand = finding.signature.blames in (Blames.NOBODY, Blames.EITHER_END) and finding.cause is Cause.NODE
+    return finding.host is None or is_second_hand

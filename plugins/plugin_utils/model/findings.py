@@ -1,0 +1,261 @@
+"""What the sources show. The decision reads nothing else but the scope."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+from typing import Any
+
+from .logs import Log
+from .signature import Blames, LogKind, Shows, Signature
+from .verdict import Cause, Outcome, Verdict
+
+
+class Role(StrEnum):
+    CAUSE = "cause"
+    SYMPTOM = "symptom"
+    INFO = "info"
+
+
+@dataclass
+class Fault:
+    """A row of report.json's `faults`, whatever its source: a log line, a device's state or the scheduler."""
+
+    host: str | None  # inventory name; None when nothing shows which host it is about
+    source: str  # a log's path, or kernel, journal, nvidia-smi, slurm, ...
+    line: int | None
+    signature: str
+    cause: str  # a Cause; `unknown` is a symptom and `none` is only information
+    text: str
+    count: int = 1
+    advice: str = ""
+    time: float | None = None  # epoch seconds on the controller's clock
+    rank: int | None = None
+    gpu: str | None = None
+    context: list[str] = field(default_factory=list)  # the lines around it
+    role: str = ""  # a Role; by default it follows from `cause`
+    title: str = ""  # the signature in plain words
+
+    def __post_init__(self) -> None:
+        by_cause = {Cause.UNKNOWN.value: Role.SYMPTOM, Cause.NONE.value: Role.INFO}
+        self.cause = str(self.cause)
+        self.role = str(self.role or by_cause.get(self.cause, Role.CAUSE))
+
+
+class SetAside(Enum):
+    """Why a finding cannot be the cause, whatever it says."""
+
+    OUTLIVED = auto()  # the job went on past it
+    QUOTED = auto()  # a kernel's line that the job printed before it went on
+    EXIT_NOISE = auto()
+    TAKEN_BACK = auto()  # by a later line, a reboot or the host's present state
+    OTHER_PROCESS = auto()
+    OTHER_JOB = auto()
+    PROVOKED = auto()  # by a program's own fault on that GPU
+    OUR_OWN_ENDING = auto()
+
+
+@dataclass(eq=False)
+class Finding:
+    """A fault, with what is known of when and how it happened."""
+
+    fault: Fault
+    signature: Signature
+    log: Log | None = None  # None for a device's state or the scheduler's word
+    earliest: float | None = None
+    latest: float | None = None
+    last_time: float | None = None  # of its last repeat
+    last_line: int | None = None
+    uptime: float | None = None
+    peer: str | None = None
+    detail: str | None = None
+    pid: int | None = None
+    program: str | None = None  # that wrote it to the system's log
+    user_code: str = ""
+    from_system_log: bool = False  # the kernel's or syslog's, which is about every process of the host
+    was_raised: bool = False
+    ends_a_process: bool = False
+    handled: bool = False
+    ignored_by_python: bool = False
+    uncaught: bool = False
+    closes_traceback: bool = False
+    set_aside: SetAside | None = None
+
+    @property
+    def host(self) -> str | None:
+        return self.fault.host
+
+    @property
+    def cause(self) -> Cause:
+        return self.signature.cause
+
+    @property
+    def shows(self) -> Shows | None:
+        return self.signature.shows
+
+    @property
+    def counts(self) -> bool:
+        """Whether it is a cause or a symptom of a failure."""
+        return self.fault.role != Role.INFO
+
+    @property
+    def is_cause(self) -> bool:
+        return self.fault.role == Role.CAUSE
+
+    @property
+    def in_job_log(self) -> bool:
+        return self.log is not None and not self.from_system_log
+
+    @property
+    def missed_a_peer(self) -> bool:
+        """Whether it reports waiting for another rank, or losing one."""
+        network_error = self.cause is Cause.NETWORK and self.signature.log is LogKind.JOB
+        return self.counts and (self.shows in (Shows.TIMEOUT, Shows.LOST_PEER) or network_error)
+
+    @property
+    def accuses_its_host(self) -> bool:
+        blames = self.signature.blames or (Blames.REPORTER if self.cause is Cause.NODE else Blames.NOBODY)
+        return self.is_cause and blames is not Blames.NOBODY
+
+    def put_aside(self, why: SetAside, role: Role = Role.INFO) -> None:
+        self.set_aside, self.fault.role = why, role.value
+
+
+@dataclass(frozen=True)
+class Course:
+    """How far the job's own output got."""
+
+    finished: bool = False  # it said so, and did no more work
+    silent_since: float | None = None  # set where it printed nothing for long before it was ended
+
+
+class LaunchResult(StrEnum):
+    PASSED = auto()
+    FAILED = auto()
+    TIME_LIMIT = auto()
+    MEMBER_LOST = auto()
+    PREEMPTED = auto()
+    REFUSED_BY_SLURM = auto()
+    NOT_RUN = auto()
+
+
+@dataclass(frozen=True)
+class LaunchEnd:
+    """What our own launcher saw."""
+
+    result: LaunchResult
+    reason: str
+    members: tuple[str, ...]
+    started: float
+    noticed: float | None = None  # when it saw the failure, the loss or the limit, and began to end the job
+    first_failed: str | None = None
+    lost: tuple[str, ...] = ()
+    may_still_run_on: tuple[str, ...] = ()
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> LaunchEnd:
+        fields: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()
+        }
+        fields["result"] = LaunchResult(stored["result"])
+        return cls(**fields)
+
+
+class WaitKind(StrEnum):
+    MISMATCH = "mismatch"
+    NEVER_ARRIVED = "never_arrived"
+    NO_DUMP = "no_dump"
+    CYCLE = "cycle"
+    STUCK = "stuck"
+    INCONCLUSIVE = "inconclusive"
+    HEALTHY = "healthy"
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Who waits for whom, by the Flight Recorder's newest dumps."""
+
+    kind: WaitKind
+    summary: str
+    ranks: tuple[int, ...] = ()  # that the others wait for
+    hosts: tuple[str, ...] = ()
+    call_site: str = ""  # the user's line that made the call
+    culprit_code: str = ""  # where the awaited rank was
+    began: float | None = None
+    dumped: float | None = None
+
+    @property
+    def shows_a_hang(self) -> bool:
+        return self.kind not in (WaitKind.HEALTHY, WaitKind.INCONCLUSIVE)
+
+
+@dataclass(frozen=True)
+class Slowdown:
+    """Ranks that the others wait for in each step, by the profiler's traces."""
+
+    ranks: tuple[int, ...]
+    summary: str
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What could not be looked at."""
+
+    gaps: tuple[str, ...] = ()  # as sentences
+    no_log: bool = False
+    too_little: bool = False  # to say that there was no fault
+    kernel_log_closed: bool = False
+    missing_path: str | None = None  # the user named it, no host has it, and no job log was found
+
+
+@dataclass
+class AttemptFindings:
+    events: list[Finding] = field(default_factory=list)  # lines and Slurm's records, each with its time or place
+    states: list[Finding] = field(default_factory=list)  # what devices say now, with no date
+    leftovers: list[Finding] = field(default_factory=list)  # what keeps a host unusable after clean-up
+    reboots: list[Finding] = field(default_factory=list)
+    dead_hosts: list[Finding] = field(default_factory=list)
+    unreset: list[Finding] = field(default_factory=list)  # from before the job, with no reset since
+    outside_window: list[Finding] = field(default_factory=list)
+    course: Course = field(default_factory=Course)
+    slurm_says: Outcome | None = None
+    launch: LaunchEnd | None = None
+    wait: Wait | None = None
+    slowdown: Slowdown | None = None
+    coverage: Coverage = field(default_factory=Coverage)
+
+    @property
+    def failures(self) -> list[Finding]:
+        """What the job's own logs show of a failure."""
+        return [each for each in self.events if each.counts and each.in_job_log]
+
+
+class BisectResult(StrEnum):
+    HEALTHY = "healthy"
+    NODES = "nodes"
+    LINK = "link"
+    SCALE = "scale"
+    BROKEN_TEST = "broken_test"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True)
+class Bisection:
+    result: BisectResult
+    suspects: tuple[str, ...] = ()
+    links: tuple[tuple[str, str], ...] = ()
+    switches: dict[str, list[str]] = field(default_factory=dict)
+    proof: tuple[str, ...] = ()  # as sentences
+    signature: str | None = None  # that the failed trials showed most
+    advice: str = ""  # on nodes that could not run the test
+
+
+@dataclass
+class Findings:
+    attempts: list[AttemptFindings] = field(default_factory=list)  # one for each of the scope's
+    slurm_will_retry: bool = False  # it has requeued the job, which waits
+    launched: list[Verdict] | None = None  # under run_job: each attempt was decided when it ended
+    not_started: str = ""  # why run_job made no attempt
+    bisection: Bisection | None = None
+    failed_analyses: list[str] = field(default_factory=list)

@@ -1,0 +1,109 @@
+"""The job's attempts, and which lines of which log belong to each."""
+
+from __future__ import annotations
+
+import fnmatch
+import math
+from collections.abc import Sequence
+
+from ..model.hosts import HostNames
+from ..model.logs import Log, MarkKind
+from ..model.scope import Attempt, Passage
+from ..slurm.model import SlurmAttempt
+from .clocks import Clocks
+from .job_names import attempt_in_path
+from .runs import LogRun, split_into_runs
+from .window import CLOCK_SLACK
+
+
+def from_slurm(known: Sequence[SlurmAttempt], logs: Sequence[Log], names: HostNames, clocks: Clocks) -> list[Attempt]:
+    """For a job that Slurm has run more than once."""
+    attempts = [
+        Attempt(index + 1, [names.find(node) or node for node in _certain_nodes(each)], each.start, each.end, index)
+        for index, each in enumerate(known)
+    ]
+    for log in logs:
+        possible = _attempts_that_may_have_written(log, known, clocks)
+        dated = clocks.dated_lines(log)
+        cuts = _cuts(log, known, possible, dated)
+        index = len(possible)
+        for after, before in reversed(list(zip([0, *cuts], [*(cut + 1 for cut in cuts), math.inf], strict=True))):
+            times = [time for line, time in dated if after < line < before]
+            by_time = [place for place, each in enumerate(possible) if times and _had_begun(known[each], times[0])]
+            index = max(by_time, default=0) if times else max(index - 1, 0)
+            attempts[possible[index]].passages.append(Passage(log, after, before))
+    return attempts
+
+
+def from_logs(logs: Sequence[Log], clocks: Clocks, by_file_names: bool) -> list[Attempt]:
+    """Where no scheduler tells of earlier attempts: from numbered files, or from the runs that a log holds."""
+    numbered = {log: number for log in logs if log.is_file and (number := attempt_in_path(log.source)) is not None}
+    if by_file_names and len(numbers := sorted(set(numbered.values()))) > 1:
+        attempts = {number: Attempt(place) for place, number in enumerate(numbers, 1)}
+        for log in logs:
+            attempts[numbered.get(log, numbers[-1])].passages.append(Passage(log))
+        return list(attempts.values())
+    runs = {log: split_into_runs(log) for log in logs}
+    longest = max(logs, key=lambda log: len(runs[log]), default=None)
+    if longest is None:
+        return [Attempt(1)]
+    in_order = [Attempt(number, is_a_retry=run.is_retried) for number, run in enumerate(runs[longest], 1)]
+    for log in logs:
+        skipped = _later_attempts_missed(log, runs[log], longest, runs[longest], clocks)
+        for attempt, run in zip(in_order[::-1][skipped:], runs[log][::-1], strict=False):
+            attempt.passages.append(Passage(log, run.after_line, run.before_line))
+    return in_order
+
+
+def _certain_nodes(attempt: SlurmAttempt) -> list[str]:
+    """Without accounting, only some of an earlier attempt's nodes are known, and those must not pass for all."""
+    return attempt.nodes if attempt.recorded or len(attempt.nodes) > 1 or attempt.failed_nodes else []
+
+
+def _had_begun(attempt: SlurmAttempt, time: float) -> bool:
+    return attempt.start is not None and attempt.start - CLOCK_SLACK <= time
+
+
+def _attempts_that_may_have_written(log: Log, known: Sequence[SlurmAttempt], clocks: Clocks) -> list[int]:
+    everyone = range(len(known))
+    by_name = [each for each in everyone if any(fnmatch.fnmatchcase(log.source, name) for name in known[each].logs)]
+    written = clocks.modified(log)
+    by_time = [each for each in by_name or everyone if written is None or _had_begun(known[each], written)]
+    return by_time or by_name[:1] or [0]
+
+
+def _cuts(log: Log, known: Sequence[SlurmAttempt], possible: list[int], dated: list[tuple[int, float]]) -> list[int]:
+    """The last line of each attempt but the log's last."""
+    if len(possible) == 1:
+        return []
+    cuts = {int(run.before_line) - 1 for run in split_into_runs(log)[:-1]}
+    for (line, time), (next_line, next_time) in zip(dated, dated[1:], strict=False):
+        crosses = any(_had_begun(known[each], next_time) and not _had_begun(known[each], time) for each in possible[1:])
+        if crosses and not any(line <= cut < next_line for cut in cuts):
+            cuts.add(line)
+    newest = known[possible[-1]]
+    last_ending = max(_undated_endings(log), default=0)
+    wrote_on = any(mark.line > last_ending and mark.kind is not MarkKind.DEBRIS for mark in log.marks)
+    has_not_failed = newest.state == "COMPLETED" or (newest.state == "RUNNING" and wrote_on)
+    if has_not_failed and last_ending > max(cuts, default=0):
+        # So whatever ended a process did that to an earlier attempt.
+        cuts = {*sorted(cuts)[: len(possible) - 2], last_ending}
+    return sorted(cuts)
+
+
+def _undated_endings(log: Log) -> list[int]:
+    return [hit.last.line or 0 for hit in log.hits if hit.ends_a_process and hit.last.time is None]
+
+
+def _later_attempts_missed(log: Log, own: list[LogRun], longest: Log, every: list[LogRun], clocks: Clocks) -> int:
+    """How many of the newest attempts wrote nothing to this log, as when its host was replaced."""
+    spare = len(every) - len(own)
+    endings = [hit for hit in log.hits if hit.ends_a_process and (hit.last.line or 0) > own[-1].after_line]
+    if not spare or not endings:
+        return 0
+    dated, last_time = clocks.dated_lines(longest), max((time for _, time in clocks.dated_lines(log)), default=None)
+    if dated and last_time is not None:
+        starts = [min((time for line, time in dated if line > run.after_line), default=0) for run in every]
+        return min(spare, sum(start > last_time for start in starts[1:]))
+    newest_failed = any(hit.ends_a_process and (hit.last.line or 0) > every[-1].after_line for hit in longest.hits)
+    return 0 if newest_failed else 1

@@ -1,0 +1,79 @@
+"""What a file's path says of the job or attempt that wrote it."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+_SLURM_OUTPUT = re.compile(r"(?:^|/)slurm-(\d{1,10})(_\d+)?[^/]*$")
+_PBS_OUTPUT = re.compile(r"\.[oe](\d{2,10})(?:[.-]\d+)?$")
+_JOB_FOLDER = re.compile(r"(?:^|/)(?:job|jobid|slurm|run|version)[-_]?(\d{1,14})/")
+# A number that names a folder or ends a name, with the word before it.
+_NUMBERED = re.compile(r"(?:^|/|([a-z]*)[-_.])([1-9]\d{0,9})(?:[_-]\d{1,4})?(?=(/|\.(?:out|err|log|txt)(?:\.gz)?$))")
+_NOT_A_JOB = re.compile(r"(rank|node|host|gpu|task|worker|proc|pid|step|iter|epoch|ckpt|checkpoint|seed|[nr]ccl)$")
+_ATTEMPT = re.compile(r"(?<![a-z])(?:attempt|cycle|restart|requeue|retry|try)[-_.]?(\d{1,4})(?!\d)")
+# Smaller numbers are too common to be taken for a job's id by their size.
+_TELLING_ID = 10000
+# srun numbers a job's tasks from 0.
+_LOWEST_GUESSED_ID = 100
+
+
+def has_job_id(path: str, job_ids: Collection[str]) -> bool:
+    return not set(job_ids).isdisjoint(re.findall(r"(?=(?<!\d)(\d+(?:_\d+)?))", path))
+
+
+def names_another_job(path: str, job_ids: list[str], in_named_folder: bool) -> bool:
+    """Jobs that run side by side share a folder, and name their files and folders by their ids."""
+    path = path.lower()
+    if output := _SLURM_OUTPUT.search(path):
+        return output[1] + (output[2] or "") not in job_ids
+    if has_job_id(path, job_ids):
+        return False
+    own = int(re.split(r"\D", job_ids[0])[0] or 0)
+    for word, number, ending in _NUMBERED.findall(path):
+        if _NOT_A_JOB.search(word):
+            continue
+        if own >= _TELLING_ID and abs(int(number) - own) < own / 10:
+            return True
+        if word in ("job", "slurm") or (ending.startswith((".out", ".err")) and not in_named_folder):
+            return True
+    return False
+
+
+def jobs_in_paths(paths: Iterable[str]) -> dict[str, int]:
+    """The job number of each path that has one. It rises from one job to the next."""
+    found: dict[str, int] = {}
+    guessed: dict[str, int] = {}
+    for path in paths:
+        lower = path.lower()
+        if certain := _SLURM_OUTPUT.search(lower) or _PBS_OUTPUT.search(lower) or _JOB_FOLDER.search(lower):
+            found[path] = int(certain[1])
+        elif numbers := [
+            int(number)
+            for word, number, ending in _NUMBERED.findall(lower)
+            if not _NOT_A_JOB.search(word) and (ending.startswith((".out", ".err")) or word == "job")
+        ]:
+            guessed[path] = numbers[-1]
+    return found | {
+        path: guessed[path] for family in _families(guessed) if _are_ids(family, guessed) for path in family
+    }
+
+
+def attempt_in_path(path: str) -> int | None:
+    numbers = _ATTEMPT.findall(path.lower())
+    return int(numbers[-1]) if numbers else None
+
+
+def _families(paths: Iterable[str]) -> list[list[str]]:
+    """Paths that differ only in their numbers."""
+    families = defaultdict(list)
+    for path in paths:
+        families[re.sub(r"\d+", "0", path)].append(path)
+    return list(families.values())
+
+
+def _are_ids(family: list[str], numbers: dict[str, int]) -> bool:
+    """Not the numbers of tasks, nor of hosts such as c-101 and c-102, which each have a file or folder."""
+    folders = {path.rpartition("/")[0] for path in family}
+    return min(numbers[path] for path in family) >= _LOWEST_GUESSED_ID and len(folders) == 1

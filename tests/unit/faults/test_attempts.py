@@ -1,0 +1,182 @@
+"""Jobs with several attempts, and logs with several jobs."""
+
+import pytest
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.scope import Window
+from ansible_collections.gpuops.triage.plugins.plugin_utils.scope.window import live_window
+from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import SlurmAttempt, SlurmJob
+
+from tests.hard_cases import DONE, joined, raised, steps
+
+from .support import CLOSED, DEAD, ECC, NOON, TIMEOUT, Scanned, at, cluster, judged, kernel, log, stamp, time_limit, xid
+
+OUTPUT = "/shared/slurm-9.out"
+KEY_ERROR = raised("KeyError: 'labels'", where='File "train.py", line 9, in <module>')
+REQUEUED = "slurmstepd: error: *** JOB 9 ON gpu01 CANCELLED AT 2026-03-02T12:09:59 DUE TO JOB REQUEUE ***\n"
+
+
+def attempt(number, state, *nodes, **more):
+    start = NOON + 1000 * number
+    end = None if state == "RUNNING" else start + 600
+    return SlurmAttempt(number, state, list(nodes), start, end, **{"logs": [OUTPUT], **more})
+
+
+def under_slurm(attempts, *scans, waiting=False, **more):
+    newest, logs = attempts[-1], [name for each in attempts for name in each.logs]
+    job = SlurmJob("9", "9", "PENDING" if waiting else newest.state, newest.nodes, newest.start, newest.end, logs=logs)
+    job.attempts, job.requeued, job.running = attempts, waiting, newest.state == "RUNNING"
+    return judged(*scans, slurm_job=job, window=live_window(Window(), job, {}, {}), **more)
+
+
+def output(text, host=None, name=OUTPUT, written=1500):
+    return Scanned(log(host, text, name=name).scan, host, NOON + written)
+
+
+def told(judgement):
+    return judgement.verdict.outcome, judgement.verdict.cause, judgement.verdict.suspects
+
+
+@pytest.mark.parametrize("between", ["", REQUEUED])
+@pytest.mark.parametrize("second", ["done\n", steps(5) + DONE, steps(3000)])
+@pytest.mark.parametrize("state", ["NODE_FAIL", "REQUEUED"])
+def test_the_first_attempts_error_is_never_the_second_attempts_hosts(between, second, state):
+    attempts = [attempt(0, state, "gpu01"), attempt(1, "COMPLETED", "gpu02")]
+    judgement = under_slurm(
+        attempts, output(steps(5) + raised(ECC) + between + second, "gpu02"), hosts=cluster(gpu01=DEAD)
+    )
+    assert told(judgement) == ("completed", "node", ["gpu01"])
+    assert judgement.verdict.action == "investigate" and judgement.attempts == ["failed", "completed"]
+
+
+def test_a_requeued_job_shows_its_earlier_failure_and_asks_for_no_retry():
+    lost = attempt(0, "NODE_FAIL", "gpu01", "gpu02", failed_nodes=["gpu02"])
+    waiting = under_slurm([lost], output(steps(5), written=500), waiting=True)
+    running = under_slurm([lost, attempt(1, "RUNNING", "gpu01", "gpu03")], output(steps(5)))
+    assert (told(waiting), told(running)) == (("failed", "node", ["gpu02"]), ("running", "node", ["gpu02"]))
+    assert waiting.verdict.action == running.verdict.action == "investigate"
+
+
+def test_the_newest_failure_is_the_cause_and_an_earlier_bad_node_stays_a_suspect():
+    attempts = [
+        attempt(0, "NODE_FAIL", "gpu01", "gpu02", failed_nodes=["gpu02"]),
+        attempt(1, "FAILED", "gpu01", "gpu03"),
+    ]
+    assert told(under_slurm(attempts, output(CLOSED + "\n" + REQUEUED + KEY_ERROR))) == (
+        "failed",
+        "application",
+        ["gpu02"],
+    )
+
+
+def test_each_attempt_has_the_log_that_is_named_for_it():
+    attempts = [
+        attempt(0, "REQUEUED", "gpu01", logs=["/shared/0.out"]),
+        attempt(1, "FAILED", "gpu02", logs=["/shared/1.out"]),
+    ]
+    logs = output(raised(ECC), name="/shared/0.out"), output(KEY_ERROR, name="/shared/1.out")
+    assert told(under_slurm(attempts, *logs)) == ("failed", "application", ["gpu01"])
+
+
+def test_a_kernel_fault_belongs_to_the_attempt_that_ran_then():
+    attempts = [attempt(0, "REQUEUED", "gpu01", "gpu02"), attempt(1, "FAILED", "gpu01", "gpu03")]
+    judgement = under_slurm(attempts, output(at(1500, "KeyError: 1")), kernel("gpu02", (590, xid(79))))
+    assert told(judgement) == ("failed", "application", ["gpu02"])
+
+
+def test_a_fault_on_a_node_before_it_joined_the_job_is_not_the_jobs():
+    attempts = [attempt(0, "PREEMPTED", "gpu01"), attempt(1, "FAILED", "gpu02")]
+    judgement = under_slurm(attempts, output(at(1500, "KeyError: 1")), kernel("gpu02", (100, xid(94))))
+    assert told(judgement) == ("failed", "application", [])
+
+
+def test_a_completed_job_owes_nothing_to_other_logs_in_its_folder():
+    others = (
+        output(raised(ECC), "gpu01", "/shared/other.log", 300),
+        output(KEY_ERROR, name="/shared/more.log", written=300),
+    )
+    assert told(under_slurm([attempt(0, "COMPLETED", "gpu01")], output("ok\n", written=500), *others)) == (
+        "completed",
+        "none",
+        [],
+    )
+
+
+def test_a_batch_script_that_hides_a_crash_has_failed():
+    judgement = under_slurm(
+        [attempt(0, "COMPLETED", "gpu01")], output(steps(9) + KEY_ERROR + "Job finished\n", written=500)
+    )
+    assert told(judgement) == ("failed", "application", [])
+
+
+def test_a_log_from_nodes_outside_the_job_is_another_jobs():
+    other = output(joined(["gpu07", "gpu08"]) + raised(ECC, "[rank1]: "), name="/shared/other.log", written=300)
+    judgement = under_slurm([attempt(0, "FAILED", "gpu01")], output(KEY_ERROR, written=500), other)
+    assert told(judgement) == ("failed", "application", []) and "Not judged: other.log" in judgement.verdict.reasons[-1]
+
+
+def test_a_log_that_was_written_after_the_job_explains_only_what_nothing_else_does():
+    late, failed = output(raised(ECC), "gpu01", "/scratch/rank0.log", 9000), [attempt(0, "FAILED", "gpu01", "gpu02")]
+    assert told(under_slurm(failed, late)) == ("failed", "node", ["gpu01"])
+    assert told(under_slurm(failed, late, output(KEY_ERROR, written=500))) == ("failed", "application", [])
+
+
+@pytest.mark.parametrize("booted", [300, 1200])
+def test_a_reboot_explains_lost_peers_but_not_the_jobs_own_error(booted):
+    failed, hosts = [attempt(0, "FAILED", "gpu01", "gpu02")], cluster(gpu02={"booted": NOON + booted})
+    assert told(under_slurm(failed, output(CLOSED, written=590), hosts=hosts)) == ("failed", "node", ["gpu02"])
+    assert told(under_slurm(failed, output(KEY_ERROR, written=590), hosts=hosts)) == ("failed", "application", [])
+    assert told(under_slurm(failed, output(f"gpu02: {TIMEOUT}", written=590), hosts=hosts)) == ("failed", "unknown", [])
+
+
+@pytest.mark.parametrize("booted", [-60, 9000])
+def test_a_boot_before_the_job_or_long_after_it_is_nothing(booted):
+    hosts = cluster(gpu02={"booted": NOON + booted})
+    assert (
+        told(under_slurm([attempt(0, "FAILED", "gpu01", "gpu02")], output(CLOSED, written=590), hosts=hosts))[2] == []
+    )
+
+
+@pytest.mark.parametrize(("last_written", "outcome"), [(30, "hung"), (590, "ended")])
+def test_a_logs_file_time_shows_when_a_job_at_its_limit_fell_silent(last_written, outcome):
+    logs = output(time_limit(600), written=600), output(steps(9), "gpu01", "/scratch/rank0.log", last_written)
+    verdict = under_slurm([attempt(0, "TIMEOUT", "gpu01")], *logs).verdict
+    assert verdict.outcome == outcome and (f"hung since {stamp(30)}" in verdict.headline) == (outcome == "hung")
+
+
+def test_torchruns_restart_is_an_attempt_with_ranks_of_its_own():
+    first = (
+        joined(["gpu01", "gpu02"])
+        + raised(ECC, "[rank1]: ")
+        + "Worker group FAILED. 2/3 attempts left; will restart worker group\n"
+    )
+    judgement = judged(log(None, first + joined(["gpu01", "gpu03"]) + steps(9) + raised("KeyError: 1", "[rank1]: ")))
+    assert told(judgement) == ("failed", "application", ["gpu02"]) and judgement.verdict.origin == ["gpu03"]
+
+
+def test_a_slow_hosts_start_after_a_quick_hosts_failure_is_no_new_run():
+    text = KEY_ERROR + "srun: error: gpu01: task 0: Exited with exit code 1\nSetting OMP_NUM_THREADS to 1\n" + TIMEOUT
+    assert judged(log(None, text)).attempts == ["failed"]
+
+
+def test_a_job_that_prints_while_it_is_being_ended_has_not_begun_again():
+    assert told(judged(log(None, steps(90) + time_limit(0) + "\n" + steps(300, first=90)))) == (
+        "ended",
+        "scheduler",
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (("slurm-100.out", "slurm-101.out"), "none"),
+        (("train-81234.err", "train-81240.err"), "none"),
+        (("train.o5512", "train.o5513"), "none"),
+        (("job_7/log", "job_8/log"), "none"),
+        (("slurm-100_1.out", "slurm-100_2.out"), "application"),
+        (("task-0.out", "task-1.out"), "application"),
+        (("rank_200.out", "rank_201.out"), "application"),
+    ],
+)
+def test_of_several_jobs_in_a_folder_the_newest_is_judged_but_tasks_are_no_jobs(names, cause):
+    verdict = judged(log(None, KEY_ERROR, name=names[0]), log(None, steps(9) + DONE, name=names[1]), hosts={}).verdict
+    assert verdict.cause == cause and ("Not judged" in verdict.reasons[-1]) == (cause == "none")
