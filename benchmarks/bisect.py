@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ansible_collections.gpuops.triage.plugins.plugin_utils.search import Rules, Status
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.bisect.search import SearchRules, Status
 
 from tests.unit.search.simulation import MODELS, Cluster, names, plant, search
 
@@ -31,7 +31,7 @@ def halve(cluster: Cluster) -> tuple[set[str], int, int]:
     return suspects, rounds, trials
 
 
-def compare(title: str, models: list[str], count: int, seeds: int, rules: Rules, noise: float = 0) -> None:
+def compare(title: str, models: list[str], count: int, seeds: int, rules: SearchRules, noise: float = 0) -> None:
     print(f"\n{title}: {count} nodes, {seeds} seeds a model. Rounds and trials are mean/most.")
     columns = f"{'right':>7} {'wronged':>8} {'rounds':>9} {'trials':>9}"
     print(f"{'':14} {'search':<36} | recursive halving\n{'':14} {columns} | {columns}")
@@ -96,10 +96,10 @@ def main() -> None:
     seeds = parser.parse_args().seeds
     print("right: the whole answer. wronged: a good node or link was blamed.")
     single, triple = ["one node", "one NIC"], ["three nodes", "three NICs"]
-    compare("Default settings", list(MODELS), 64, seeds, Rules())
-    compare("Any trial also fails 2% of the time", list(MODELS), 64, seeds, Rules(), noise=0.02)
-    compare("Default settings", single + triple, 512, max(1, seeds // 10), Rules())
-    compare("Two trials at a time (halving's rounds ignore the cap)", single, 64, seeds, Rules(max_concurrent=2))
+    compare("Default settings", list(MODELS), 64, seeds, SearchRules())
+    compare("Any trial also fails 2% of the time", list(MODELS), 64, seeds, SearchRules(), noise=0.02)
+    compare("Default settings", single + triple, 512, max(1, seeds // 10), SearchRules())
+    compare("Two trials at a time (halving's rounds ignore the cap)", single, 64, seeds, SearchRules(max_concurrent=2))
     overhead(64)
 
 

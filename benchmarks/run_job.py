@@ -12,9 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch import driver
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.model import Launch, Options
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.round import Round
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch import driver
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.model import Launch, Options
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.round import Round
 
 from tests.lab import Lab, wait_for, why_unavailable
 

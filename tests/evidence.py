@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ansible_collections.gpuops.triage.plugins.plugin_utils.intake.source import take_source
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_files.source import take_source
 from ansible_collections.gpuops.triage.plugins.plugin_utils.report.publish import publish
 from ansible_collections.gpuops.triage.plugins.plugin_utils.run.state import Focus, Run
 from ansible_collections.gpuops.triage.plugins.plugin_utils.settings.model import all_variables

@@ -23,15 +23,15 @@ from pathlib import Path
 import zstandard
 from ansible_collections.gpuops.triage.plugins.module_utils.evidence import wire
 from ansible_collections.gpuops.triage.plugins.module_utils.logscan.scanner import Scanner
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.analysis import analyze_traces
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.model import Thresholds, TraceFile
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.analysis import analyze_dumps
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.model import DumpFile
 from ansible_collections.gpuops.triage.plugins.plugin_utils.catalog import load_catalog
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_files.members import is_archive
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_files.unpack import unpack
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts.receiver import BadFrames, FrameReceiver
 from ansible_collections.gpuops.triage.plugins.plugin_utils.errors import InputError
-from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.receiver import BadFrames, FrameReceiver
-from ansible_collections.gpuops.triage.plugins.plugin_utils.intake.members import is_archive
-from ansible_collections.gpuops.triage.plugins.plugin_utils.intake.unpack import unpack
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.analysis import analyze_traces
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.model import Thresholds, TraceFile
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.analysis import analyze_dumps
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.model import DumpFile
 from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.client import SlurmError
 
 from tests.evidence import RUNS

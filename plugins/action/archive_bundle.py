@@ -5,14 +5,14 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ..module_utils.quoting import quote
-from ..plugin_utils.bundle.archive import Refused, copy_bundle
-from ..plugin_utils.remote.base import ControllerAction
-from ..plugin_utils.remote.channel import Channel
-from ..plugin_utils.remote.loss import HostLost
-from ..plugin_utils.remote.terminal import say
+from ..plugin_utils.bundle.archive import ArchiveFailed, copy_bundle
 from ..plugin_utils.run.state import Run
 from ..plugin_utils.settings.archive import Archive
 from ..plugin_utils.text import printable
+from ..plugin_utils.transport.base import ControllerAction
+from ..plugin_utils.transport.channel import Channel
+from ..plugin_utils.transport.loss import HostLost
+from ..plugin_utils.transport.terminal import say
 
 
 class ActionModule(ControllerAction):
@@ -27,7 +27,7 @@ class ActionModule(ControllerAction):
         piece = 8 << 20 if self._channel.streams else 1 << 20
         try:
             location = f"{archive.host}:{copy_bundle(run.bundle, self._shell, str(archive.dir), piece)}"
-        except (Refused, HostLost, AnsibleError, OSError) as error:
+        except (ArchiveFailed, HostLost, AnsibleError, OSError) as error:
             # Not yet a failure of the task, so that the verdict is still published.
             reason = " ".join(quote(str(error)).split())
             return {"failure": printable(f"the bundle was not archived to {archive.host}:{archive.dir}: {reason}")}

@@ -3,8 +3,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils.bundle.records import HostRecord
-from ..plugin_utils.remote.base import HostAction
 from ..plugin_utils.run.state import Run
+from ..plugin_utils.transport.base import HostAction
 
 
 class ActionModule(HostAction):

@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.bisect.session import Session
-from ..plugin_utils.remote.base import ControllerAction
-from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
+from ..plugin_utils.tasks.bisect.session import Session
+from ..plugin_utils.transport.base import ControllerAction
+from ..plugin_utils.transport.terminal import say
 
 
 class ActionModule(ControllerAction):

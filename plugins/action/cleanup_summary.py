@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.cleanup.section import build_step
-from ..plugin_utils.cleanup.visits import earlier_nodes, visits_elsewhere, visits_to
 from ..plugin_utils.model.hostlist import fold
-from ..plugin_utils.remote.base import ControllerAction
 from ..plugin_utils.run.state import Run
+from ..plugin_utils.tasks.cleanup.section import build_step
+from ..plugin_utils.tasks.cleanup.visits import earlier_nodes, visits_elsewhere, visits_to
+from ..plugin_utils.transport.base import ControllerAction
 
 
 class ActionModule(ControllerAction):

@@ -5,21 +5,21 @@ from typing import Any
 
 from ..plugin_utils.model.hostlist import fold
 from ..plugin_utils.model.hosts import match_inventory
-from ..plugin_utils.remote.base import ControllerAction
-from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
-from ..plugin_utils.settings.common import Output, Source
+from ..plugin_utils.settings.common import OutputSettings, Source
 from ..plugin_utils.settings.drain import Draining
 from ..plugin_utils.slurm import suspects
-from ..plugin_utils.slurm.drain import Outcome, drain
+from ..plugin_utils.slurm.drain import DrainResult, drain
 from ..plugin_utils.text import printable
+from ..plugin_utils.transport.base import ControllerAction
+from ..plugin_utils.transport.terminal import say
 
 
 class ActionModule(ControllerAction):
     _VALID_ARGS = frozenset({"own_play"})
 
     def perform(self, run: Run) -> dict[str, Any]:
-        output, limits = run.settings(Output), run.settings(Draining)
+        output, limits = run.settings(OutputSettings), run.settings(Draining)
         # The artifact quotes log lines, so it is read without templating.
         found = suspects.load(
             run.settings(Source).source, output.output_dir, output.run_id, self.task_vars.get("triage")
@@ -30,7 +30,7 @@ class ActionModule(ControllerAction):
         if left_out := self._outside_limit(list(found.faults)):
             lines.append(f"Outside --limit, so not drained: {fold(left_out)}")
             found.faults = {host: fault for host, fault in found.faults.items() if host not in left_out}
-        outcome = drain(found, limits.max_share, run.check, limits.sudo) if found.faults else Outcome()
+        outcome = drain(found, limits.max_share, run.check, limits.sudo) if found.faults else DrainResult()
         summary = "\n".join(map(printable, [*lines, *outcome.lines(run.check)]))
         if summary:
             say(summary)

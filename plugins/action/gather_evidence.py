@@ -4,12 +4,12 @@ import functools
 from typing import Any
 
 from ..plugin_utils.bundle.records import HostRecord
-from ..plugin_utils.gather.visit import call_module
-from ..plugin_utils.gather.worker import Worker
-from ..plugin_utils.remote.base import HostAction
-from ..plugin_utils.remote.terminal import say
+from ..plugin_utils.collect.from_hosts.visit import call_module
+from ..plugin_utils.collect.from_hosts.worker import Worker
 from ..plugin_utils.run.state import Run
-from ..plugin_utils.settings.evidence import Places
+from ..plugin_utils.settings.collection import Places
+from ..plugin_utils.transport.base import HostAction
+from ..plugin_utils.transport.terminal import say
 
 
 class ActionModule(HostAction):

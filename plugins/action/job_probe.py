@@ -3,9 +3,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils.bundle.records import HostRecord
-from ..plugin_utils.job.steps import is_candidate
-from ..plugin_utils.remote.base import HostAction
 from ..plugin_utils.run.state import Run
+from ..plugin_utils.tasks.job.steps import is_candidate
+from ..plugin_utils.transport.base import HostAction
 
 
 class ActionModule(HostAction):

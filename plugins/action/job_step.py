@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.job import steps
-from ..plugin_utils.remote.base import ControllerAction
-from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
+from ..plugin_utils.tasks.job import steps
+from ..plugin_utils.transport.base import ControllerAction
+from ..plugin_utils.transport.terminal import say
 
 _STEPS = {"open": steps.open_job, "plan": steps.plan, "ended": steps.note_end, "judge": steps.judge}
 

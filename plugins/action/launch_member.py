@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from ..plugin_utils.bundle.records import HostRecord
-from ..plugin_utils.launch import driver, hosts
-from ..plugin_utils.launch.round import Round
-from ..plugin_utils.remote.base import HostAction
-from ..plugin_utils.remote.loss import Blame, HostLost
-from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
+from ..plugin_utils.tasks.launch import driver, hosts
+from ..plugin_utils.tasks.launch.round import Round
+from ..plugin_utils.transport.base import HostAction
+from ..plugin_utils.transport.loss import Blame, HostLost
+from ..plugin_utils.transport.terminal import say
 
 
 class ActionModule(HostAction):
@@ -33,5 +33,5 @@ class ActionModule(HostAction):
         except HostLost as loss:
             self._loss = loss
             if loss.status == "failed":
-                raise hosts.Refused(str(loss)) from None
+                raise hosts.RequestFailed(str(loss)) from None
             raise (hosts.Silent if loss.blame is Blame.HOST else hosts.Unreached)(str(loss)) from None

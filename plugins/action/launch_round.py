@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.launch import driver
-from ..plugin_utils.launch.round import Round
-from ..plugin_utils.remote.base import ControllerAction
-from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run.state import Run
+from ..plugin_utils.tasks.launch import driver
+from ..plugin_utils.tasks.launch.round import Round
+from ..plugin_utils.transport.base import ControllerAction
+from ..plugin_utils.transport.terminal import say
 
 
 class ActionModule(ControllerAction):

@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.gather.plan import make_plan
-from ..plugin_utils.remote.base import ControllerAction, can_end_role
-from ..plugin_utils.remote.terminal import say
+from ..plugin_utils.collect.from_hosts.plan import make_plan
 from ..plugin_utils.run.state import Run
 from ..plugin_utils.settings.cleanup import PostmortemCleanup
 from ..plugin_utils.text import plural, size_text
+from ..plugin_utils.transport.base import ControllerAction, can_end_role
+from ..plugin_utils.transport.terminal import say
 
 
 class ActionModule(ControllerAction):

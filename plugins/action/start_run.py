@@ -10,12 +10,12 @@ from ansible import constants
 from ansible.errors import AnsibleError
 
 from ..plugin_utils.errors import InputError
-from ..plugin_utils.remote.base import ControllerAction, can_end_role, run_home
-from ..plugin_utils.remote.internals import file_that_set, play_id_and_strategy
-from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.run import lockstep, variables
 from ..plugin_utils.run.start import Request, start_run
 from ..plugin_utils.run.state import Run
+from ..plugin_utils.transport.base import ControllerAction, can_end_role, run_home
+from ..plugin_utils.transport.internals import file_that_set, play_id_and_strategy
+from ..plugin_utils.transport.terminal import say
 
 
 class ActionModule(ControllerAction):

@@ -3,14 +3,14 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils.bundle.records import HostRecord
-from ..plugin_utils.gather.places import describe, places_for
-from ..plugin_utils.gather.receiver import FrameReceiver
-from ..plugin_utils.gather.survey import Survey
-from ..plugin_utils.gather.trees import Trees
-from ..plugin_utils.gather.visit import call_module
-from ..plugin_utils.remote.base import HostAction
+from ..plugin_utils.collect.from_hosts.places import describe, places_for
+from ..plugin_utils.collect.from_hosts.receiver import FrameReceiver
+from ..plugin_utils.collect.from_hosts.survey import Survey
+from ..plugin_utils.collect.from_hosts.trees import Trees
+from ..plugin_utils.collect.from_hosts.visit import call_module
 from ..plugin_utils.run.state import Run
-from ..plugin_utils.settings.evidence import Collection, Filters, Places
+from ..plugin_utils.settings.collection import Collection, Filters, Places
+from ..plugin_utils.transport.base import HostAction
 
 
 class ActionModule(HostAction):

@@ -3,10 +3,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..plugin_utils.intake.source import take_source
-from ..plugin_utils.remote.base import ControllerAction
+from ..plugin_utils.collect.from_files.source import take_source
 from ..plugin_utils.run.state import Run
 from ..plugin_utils.settings.common import Source
+from ..plugin_utils.transport.base import ControllerAction
 
 
 class ActionModule(ControllerAction):

@@ -4,11 +4,11 @@ from typing import Any
 
 from ..plugin_utils.bundle.layout import NO_SPACE
 from ..plugin_utils.errors import InputError
-from ..plugin_utils.remote.base import ControllerAction
-from ..plugin_utils.remote.terminal import say
 from ..plugin_utils.report.publish import first_verdict, publish
 from ..plugin_utils.run.state import Run
 from ..plugin_utils.settings.archive import Archive
+from ..plugin_utils.transport.base import ControllerAction
+from ..plugin_utils.transport.terminal import say
 
 
 class ActionModule(ControllerAction):

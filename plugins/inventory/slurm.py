@@ -73,7 +73,7 @@ from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
 from ..plugin_utils.errors import InputError
 from ..plugin_utils.run.variables import as_typed
 from ..plugin_utils.settings import parse
-from ..plugin_utils.slurm.inventory import Selection, host_variables
+from ..plugin_utils.slurm.inventory import NodeFilter, host_variables
 
 
 class InventoryModule(BaseInventoryPlugin, Constructable):
@@ -96,14 +96,14 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
         for host, variables in hosts.items():
             self._add(host, variables)
 
-    def _selection(self, given: dict[str, Any], path: str) -> Selection:
+    def _selection(self, given: dict[str, Any], path: str) -> NodeFilter:
         job_id = self.get_option("job_id")
         if isinstance(job_id, int):
             job_id = as_typed("job_id", job_id, Path(path).read_text(errors="replace"))
         elif "job_id" in given and not job_id:
             raise InputError("job_id is empty")
         lists = ("partitions", "states", "exclude_states", "features")
-        return Selection(
+        return NodeFilter(
             job_id=parse.text(job_id) if job_id else None,
             **{name: parse.strings(self.get_option(name) or []) for name in lists},
         )

@@ -1,4 +1,4 @@
-"""The start of a program that carries module_utils in itself: see plugin_utils/remote/program.py.
+"""The start of a program that carries module_utils in itself: see plugin_utils/transport/program.py.
 
 Nothing but sys may be imported before the path is mended, not even __future__.
 """

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 from ansible_collections.gpuops.triage.plugins.module_utils.evidence.dumps import looks_like_dump
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.analysis import analyze_dumps
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.model import DumpFile
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.analysis import analyze_dumps
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.model import DumpFile
 
 HELPER = Path(__file__).parents[2] / "roles/run_job/files/triage_recorder.py"
 SCRIPT = Path(__file__).with_name("training_job.py")

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.model import Options
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.round import Round
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.model import Options
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.round import Round
 
 from tests.conftest import require
 from tests.lab import ROOT, Lab, wait_for

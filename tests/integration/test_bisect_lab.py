@@ -3,7 +3,7 @@
 import importlib.util
 import sys
 
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.round import Round
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.round import Round
 
 from tests.conftest import require
 from tests.integration.launching import running

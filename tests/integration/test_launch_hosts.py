@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.model import Launch
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.model import Launch
 
 from tests.lab import wait_for
 

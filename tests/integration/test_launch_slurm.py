@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 
 from ansible_collections.gpuops.triage.plugins.module_utils.supervisor import store
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.model import Launch, SlurmOptions
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.model import Launch, SlurmOptions
 
 from tests.lab import wait_for
 from tests.soak import machines

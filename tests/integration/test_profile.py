@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.analysis import analyze_traces
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.model import Thresholds, TraceFile
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.analysis import analyze_traces
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.model import Thresholds, TraceFile
 
 from tests.conftest import require
 

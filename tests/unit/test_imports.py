@@ -11,8 +11,12 @@ from tests.lab import ROOT
 
 
 def package_of(module):
-    """plugins.plugin_utils.report.html.page is in plugin_utils.report, and a lone module is its own package."""
-    return ".".join(module.split(".")[1:3])
+    """plugins.plugin_utils.report.html.page is in plugin_utils.report, and a lone module is its own package.
+
+    Each task, and each way to collect, counts as a package.
+    """
+    parts = module.split(".")[1:]
+    return ".".join(parts[: 3 if parts[1:2] in (["tasks"], ["collect"]) else 2])
 
 
 @pytest.fixture(scope="module")
@@ -44,3 +48,8 @@ def test_host_code_imports_only_host_code_and_nothing_imports_an_entry_point(imp
     for own, others in imports.items():
         allowed = ("module_utils.",) if own.startswith("module") else ("module_utils.", "plugin_utils.")
         assert {place for other, place in others.items() if not other.startswith(allowed)} == set()
+
+
+def test_the_decision_reads_only_the_model_and_analyses_do_not_call_it(imports):
+    assert set(imports["plugin_utils.decision"]) <= {"plugin_utils.model", "plugin_utils.text"}
+    assert "plugin_utils.decision" not in imports["plugin_utils.analysis"] | imports["plugin_utils.scope"]

@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import Any, Callable, Mapping
 
 from .. import deadline
-from .wire import Output, unpack_argument
+from .wire import FrameOutput, unpack_argument
 
 ARGUMENTS = {"request": {"type": "str", "required": True}, "stream": {"type": "bool", "default": False}}
 
 
-def serve(work: Callable[[Mapping[str, Any], Output], None], parameters: Mapping[str, Any]) -> dict[str, str]:
+def serve(work: Callable[[Mapping[str, Any], FrameOutput], None], parameters: Mapping[str, Any]) -> dict[str, str]:
     deadline.pulse_to_controller()
     request = unpack_argument(parameters["request"])
-    output = Output(parameters["stream"], request["zstd"], request["timeout"])
+    output = FrameOutput(parameters["stream"], request["zstd"], request["timeout"])
     try:
         work(request, output)
     finally:

@@ -9,7 +9,7 @@ import stat
 from typing import Collection, Iterator, NamedTuple
 
 from .. import deadline
-from ..rights.folder import Folder, Name, Refused
+from ..rights.folder import Folder, Name, NotTheirsToRead
 from ..rights.opener import OPERATOR, Located, Opener, Origin
 from ..rights.patterns import Expansion, plain_names
 from .kinds import NOT_EVIDENCE, Kinds
@@ -151,7 +151,7 @@ class _Walk:
             else:
                 name = path.rpartition("/")[2]
                 self._consider(stop, path, Located(inside, name, inside.lstat(name)), step)
-        except Refused as refused:
+        except NotTheirsToRead as refused:
             self._note_refusal(stop, path, refused, step)
         except OSError as error:
             step.peculiar = True
@@ -159,7 +159,7 @@ class _Walk:
             if place.asked or not (harmless or isinstance(error, PermissionError)):
                 step.skipped.append(Skipped(path, error.strerror or str(error), not harmless))
 
-    def _note_refusal(self, stop: _Stop, path: str, refused: Refused, step: Listing) -> None:
+    def _note_refusal(self, stop: _Stop, path: str, refused: NotTheirsToRead, step: Listing) -> None:
         place, name = self._places[stop.place], os.path.basename(path)
         sought = place.asked or place.named_log or path == stop.root or not stop.root
         promising = bool(_PROMISING.search(name) or self._kinds.classify(path, bytes)[0])

@@ -7,20 +7,20 @@ from typing import Any, Mapping
 
 from .entry import serve
 from .sender import Wanted, send_files
-from .wire import Output
+from .wire import FrameOutput
 
 
 def main(parameters: Mapping[str, Any]) -> dict[str, str]:
     return serve(_gather, parameters)
 
 
-def _gather(request: Mapping[str, Any], output: Output) -> None:
+def _gather(request: Mapping[str, Any], output: FrameOutput) -> None:
     if request["inspect"] or request["scan"]:
         _scrape(request, output)
     send_files([Wanted(*file) for file in request["fetch"]], output, request["timeout"])
 
 
-def _scrape(request: Mapping[str, Any], output: Output) -> None:
+def _scrape(request: Mapping[str, Any], output: FrameOutput) -> None:
     # Imported here because a host compiles each import afresh, and a plain collection needs none of these.
     from ..logscan.scanner import LogFile, Scanner
     from ..sources.devices import read_devices

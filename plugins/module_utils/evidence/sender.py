@@ -25,7 +25,7 @@ class Wanted(NamedTuple):
     origin: Sequence[Any] = OPERATOR
 
 
-def send_files(wanted: Sequence[Wanted], output: wire.Output, timeout: float, compress: bool = True) -> None:
+def send_files(wanted: Sequence[Wanted], output: wire.FrameOutput, timeout: float, compress: bool = True) -> None:
     """Send the files in order, until the output has no more room."""
     marker, mounts = Marker(), Mounts()
     given_up: dict[int, str] = {}

@@ -10,7 +10,7 @@ from .facts import host_facts
 from .finder import Place, find
 from .kinds import Kinds
 from .last_words import last_stamp
-from .wire import Output
+from .wire import FrameOutput
 
 _FILES_PER_NOTE = 5000
 
@@ -19,7 +19,7 @@ def main(parameters: Mapping[str, Any]) -> dict[str, str]:
     return serve(_survey, parameters)
 
 
-def _survey(request: Mapping[str, Any], output: Output) -> None:
+def _survey(request: Mapping[str, Any], output: FrameOutput) -> None:
     output.note("facts", host_facts())
     places = [Place(*place) for place in request["places"]]
     if request["request_dumps"]:

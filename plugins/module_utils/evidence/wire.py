@@ -58,7 +58,7 @@ class Block:
         return FRAME.pack(codec, len(data)) + data
 
 
-class Output:
+class FrameOutput:
     """Frames go to standard output as they are made or, where that cannot be read live, into the module's result."""
 
     def __init__(self, stream: bool, zstd: bool, timeout: float) -> None:

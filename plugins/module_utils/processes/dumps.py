@@ -15,9 +15,9 @@ from typing import Any, BinaryIO, Callable, Dict, Optional, Tuple, TypeVar
 
 from .. import deadline
 from ..rights.opener import Opener, open_file
-from .pipes import Rank, find_ranks
+from .pipes import LiveRank, find_ranks
 from .selection import ANY_ATTEMPT, Selection
-from .table import Table
+from .table import ProcessTable
 from .tracker import Tracker
 
 T = TypeVar("T")
@@ -38,9 +38,9 @@ def request_dumps(job_id: str | None, timeout: float) -> dict[str, Any]:
     Each of `ranks` has an `outcome`: dumped, incomplete, no_answer, no_reader, no_pipe, stopped, blocked or failed.
     """
     # Asking harms nobody, so a requeued job's running attempt is asked too.
-    table, tracker = Table(), Tracker(Selection(job_id=job_id, attempt=ANY_ATTEMPT))
+    table, tracker = ProcessTable(), Tracker(Selection(job_id=job_id, attempt=ANY_ATTEMPT))
 
-    def survey() -> tuple[list[Rank], list[str]]:
+    def survey() -> tuple[list[LiveRank], list[str]]:
         return find_ranks(table, list(tracker.find(table).selected.values())), tracker.gaps(table)
 
     ranks, gaps = table.call(survey)
@@ -49,7 +49,7 @@ def request_dumps(job_id: str | None, timeout: float) -> dict[str, Any]:
     return {**asked, "owners": dict(sorted(owners.items())), "gaps": gaps}
 
 
-def ask_ranks(ranks: list[Rank], timeout: float) -> dict[str, Any]:
+def ask_ranks(ranks: list[LiveRank], timeout: float) -> dict[str, Any]:
     give_up = time.monotonic() + timeout
     outcomes: list[dict[str, Any]] = [
         {"rank": rank.rank, "pid": rank.process.pid, "pipe": rank.pipe, "file": None, "saved": []} for rank in ranks
@@ -73,7 +73,7 @@ def ask_ranks(ranks: list[Rank], timeout: float) -> dict[str, Any]:
     }
 
 
-def _as_owner(step: Callable[[Rank, Versions], T], rank: Rank, before: Versions) -> T:
+def _as_owner(step: Callable[[LiveRank, Versions], T], rank: LiveRank, before: Versions) -> T:
     """The paths come from the rank, so they get its rights and not root's. NFS may also refuse root."""
     uid, gid, groups = rank.credentials
     if os.geteuid() == 0 and uid != 0:
@@ -83,7 +83,7 @@ def _as_owner(step: Callable[[Rank, Versions], T], rank: Rank, before: Versions)
     return step(rank, before)
 
 
-def _ask(rank: Rank, _: Versions) -> dict[str, Any]:
+def _ask(rank: LiveRank, _: Versions) -> dict[str, Any]:
     if rank.process.state in "Tt":
         return {"outcome": "stopped"}
     try:
@@ -102,7 +102,7 @@ def _ask(rank: Rank, _: Versions) -> dict[str, Any]:
     return {"before": before, "saved": saved}
 
 
-def _open_pipe(rank: Rank) -> int:
+def _open_pipe(rank: LiveRank) -> int:
     """Even a rank of root's may have its pipe in a folder where another user can put a link."""
     if _HELD_OPEN.fullmatch(rank.opening):
         if stat.S_ISFIFO(os.stat(rank.opening).st_mode):
@@ -112,8 +112,8 @@ def _open_pipe(rank: Rank) -> int:
     raise FileNotFoundError(rank.opening)
 
 
-def _await_dump(rank: Rank, before: Versions, give_up: float) -> dict[str, Any]:
-    table, last, changed_at = Table(), before, time.monotonic()
+def _await_dump(rank: LiveRank, before: Versions, give_up: float) -> dict[str, Any]:
+    table, last, changed_at = ProcessTable(), before, time.monotonic()
     while True:
         deadline.pulse()
         alive = table.living(rank.process)
@@ -131,7 +131,7 @@ def _await_dump(rank: Rank, before: Versions, give_up: float) -> dict[str, Any]:
         time.sleep(_POLL)
 
 
-def _versions(rank: Rank) -> Versions:
+def _versions(rank: LiveRank) -> Versions:
     paths = list(rank.files)
     if rank.prefix:
         # A fault-tolerant job moves to a new folder with each quorum.
@@ -181,7 +181,7 @@ def _copy(source: BinaryIO, status: os.stat_result, name: str, folder: int) -> N
         os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def _is_writing(table: Table, rank: Rank, path: str) -> bool:
+def _is_writing(table: ProcessTable, rank: LiveRank, path: str) -> bool:
     with contextlib.suppress(OSError):
         return os.path.basename(path) in map(os.path.basename, table.open_files(rank.process).values())
     return False

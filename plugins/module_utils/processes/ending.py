@@ -8,9 +8,9 @@ from signal import SIG_BLOCK, SIG_SETMASK, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIG
 from typing import Any, Dict, Iterator, Tuple
 
 from .. import deadline
-from . import dumps, evidence, gpus, signals
+from . import dumps, gpus, signals, snapshot
 from .selection import Selection
-from .table import Blocked, Process, Table
+from .table import Blocked, Process, ProcessTable
 from .tracker import Tracker
 
 Record = Dict[str, Any]
@@ -27,7 +27,7 @@ _CHASING_LOOKS = 300
 def end_processes(
     selection: Selection, grace: float, timeout: float, dump_timeout: float = 10, check: bool = False
 ) -> dict[str, Any]:
-    """End the selection, and return as soon as it is gone. Raises selection.Refused.
+    """End the selection, and return as soon as it is gone. Raises UnsafeSelection.
 
     TERM gets `grace` seconds and KILL `timeout` more. Ranks get `dump_timeout` to dump; with 0 they are not asked.
     With `check` nothing is signalled or asked, and the processes are listed under `would_kill`.
@@ -36,12 +36,12 @@ def end_processes(
     unreadable), `spared` (selected, but protected), `gaps` (what could not be examined), `dumps` and `gpus`.
     """
     selection.check()
-    table, blank = Table(), Tracker(selection)
+    table, blank = ProcessTable(), Tracker(selection)
 
-    def survey() -> tuple[Tracker, Records, list[Record], list[dumps.Rank]]:
+    def survey() -> tuple[Tracker, Records, list[Record], list[dumps.LiveRank]]:
         tracker = blank.find(table)
-        found = {key: evidence.describe(table, process) for key, process in tracker.selected.items()}
-        spared = [{**evidence.describe(table, process), "reason": why} for process, why in tracker.spared.values()]
+        found = {key: snapshot.describe(table, process) for key, process in tracker.selected.items()}
+        spared = [{**snapshot.describe(table, process), "reason": why} for process, why in tracker.spared.values()]
         ask = dump_timeout > 0 and not check
         return tracker, found, spared, dumps.find_ranks(table, list(tracker.selected.values())) if ask else []
 
@@ -49,10 +49,10 @@ def end_processes(
     result: dict[str, Any] = {"killed": [], "survivors": [], "spared": spared, "gaps": tracker.gaps(table)}
     if check:
         return {**result, "would_kill": list(records.values())}
-    evidence.add_python_stacks(list(records.values()))
+    snapshot.add_python_stacks(list(records.values()))
     result["dumps"] = dumps.ask_ranks(ranks, dump_timeout)
     if records:
-        _hunt_to_the_end(table, tracker, records, time.monotonic() + grace, timeout)
+        _end_them_all(table, tracker, records, time.monotonic() + grace, timeout)
     result["survivors"] = [record for record in records.values() if "reason" in record]
     result["killed"] = [record for record in records.values() if "signal" in record and "reason" not in record]
     patience = 0 if result["survivors"] else timeout
@@ -60,29 +60,29 @@ def end_processes(
     return result
 
 
-def _hunt_to_the_end(table: Table, tracker: Tracker, records: Records, kill_at: float, timeout: float) -> None:
-    """Even if the controller goes: half a hunt leaves stopped processes, and orphans that nothing can trace."""
+def _end_them_all(table: ProcessTable, tracker: Tracker, records: Records, kill_at: float, timeout: float) -> None:
+    """Even if the controller goes: half a clean-up leaves stopped processes, and orphans that nothing can trace."""
 
-    def hunt() -> None:
-        for news in table.guarded(lambda: _Hunt(table, tracker, records).run(kill_at, timeout)):
-            # Kept here, so that a hunt that has to start again knows its quarry.
+    def end_all() -> None:
+        for news in table.guarded(lambda: _Ending(table, tracker, records).run(kill_at, timeout)):
+            # Kept here, so that a clean-up that has to start again knows which processes it was ending.
             for process, record in news:
                 tracker.selected[process.key], records[process.key] = process, record
 
     mask = pthread_sigmask(SIG_BLOCK, (SIGHUP, SIGINT))
     try:
-        hunt()
+        end_all()
     except BrokenPipeError:
         deadline.on_pulse(None)
-        hunt()
+        end_all()
     finally:
         pthread_sigmask(SIG_SETMASK, mask)
 
 
-class _Hunt:
+class _Ending:
     """Runs in Table.guarded, and yields the records that have changed."""
 
-    def __init__(self, table: Table, tracker: Tracker, records: Records) -> None:
+    def __init__(self, table: ProcessTable, tracker: Tracker, records: Records) -> None:
         self._table, self._tracker, self._records = table, tracker, records
         self._alive = dict(tracker.selected)
         self._changed: set[tuple[int, int]] = set()
@@ -160,7 +160,7 @@ class _Hunt:
                 elif greeting == SIGKILL:
                     self._signal(process, "KILL", SIGKILL)
             for process in found:
-                self._records[process.key].update(evidence.describe(self._table, process))
+                self._records[process.key].update(snapshot.describe(self._table, process))
                 self._changed.add(process.key)
             escaped = any(process.key not in self._alive for process in found)
             most = _CHASING_LOOKS if self._elusive else _QUIET_LOOKS
@@ -200,7 +200,7 @@ class _Hunt:
         return True
 
     def _survives(self, process: Process, reason: str) -> None:
-        now = evidence.describe(self._table, process)
+        now = snapshot.describe(self._table, process)
         self._records[process.key].update({key: value for key, value in now.items() if value}, reason=reason)
         self._changed.add(process.key)
 

@@ -10,7 +10,7 @@ from typing import Any
 from .. import deadline
 from ..quoting import quote
 from .protected import daemon
-from .table import GONE, Process, Table
+from .table import GONE, Process, ProcessTable
 
 _DEVICE = re.compile(r"/dev/(?:nvidia\d+|kfd|dri/renderD\d+)(?= \(deleted\)$|$)")
 _QUERY = ["nvidia-smi", "--query-compute-apps=pid,gpu_uuid,used_memory", "--format=csv,noheader,nounits"]
@@ -18,12 +18,12 @@ _AMD_PROCESSES = "/sys/class/kfd/kfd/proc"
 _QUERY_TIMEOUT = 15
 
 
-def held_by(table: Table, process: Process) -> list[str]:
+def held_by(table: ProcessTable, process: Process) -> list[str]:
     devices = map(_DEVICE.match, table.open_files(process).values())
     return sorted({device.group() for device in devices if device})
 
 
-def confirm_free(table: Table, ended: list[dict[str, Any]], patience: float) -> dict[str, Any]:
+def confirm_free(table: ProcessTable, ended: list[dict[str, Any]], patience: float) -> dict[str, Any]:
     """The GPUs' `state`, with their `holders` and a `detail`.
 
     The state is free, busy (others use them), held (by one of `ended`), unknown, or absent (the host has none).
@@ -65,7 +65,7 @@ def _driver_contexts() -> tuple[dict[int, int | None] | None, str]:
     return contexts, ""
 
 
-def _holders(table: Table) -> tuple[dict[int, dict[str, Any]], set[int], int]:
+def _holders(table: ProcessTable) -> tuple[dict[int, dict[str, Any]], set[int], int]:
     holders, daemons, unread = {}, set(), 0
     for pid in map(int, filter(str.isdecimal, table.listing())):
         try:

@@ -8,7 +8,7 @@ from .selection import Selection
 from .table import Process
 
 
-class Job:
+class JobMembership:
     def __init__(self, selection: Selection) -> None:
         self.id = selection.job_id or ""
         self._slurm_names = {self.id, *selection.slurm_ids}

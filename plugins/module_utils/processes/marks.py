@@ -6,7 +6,7 @@ import contextlib
 import re
 from typing import Mapping, NamedTuple
 
-from .table import Process, Table
+from .table import Process, ProcessTable
 
 # A launch notes here which scheduler jobs it runs in. A job that it submits inherits the note, but is not in it.
 RUNS_IN = "TRIAGE_RUNS_IN"
@@ -38,7 +38,7 @@ class Marks(NamedTuple):
 UNMARKED = Marks()
 
 
-def read_marks(table: Table, process: Process) -> tuple[Marks, OSError | None]:
+def read_marks(table: ProcessTable, process: Process) -> tuple[Marks, OSError | None]:
     """The marks, and the error if the environment could not be read."""
     groups = table.read(process, "cgroup")
     cgroup = _job_of_cgroup(groups)

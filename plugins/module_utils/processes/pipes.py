@@ -11,14 +11,14 @@ import os
 import re
 from typing import NamedTuple
 
-from .table import Process, Table
+from .table import Process, ProcessTable
 
 STEM_VARIABLE = "TORCH_NCCL_DEBUG_INFO_PIPE_FILE"
 _PIPE = re.compile(r"(/.*\d)\.pipe(?: \(deleted\))?$")
 _TRUE = ("1", "y", "yes", "t", "true")
 
 
-class Rank(NamedTuple):
+class LiveRank(NamedTuple):
     process: Process
     rank: int
     pipe: str  # as the rank names it
@@ -28,10 +28,10 @@ class Rank(NamedTuple):
     credentials: tuple[int, int, list[int]]
 
 
-def find_ranks(table: Table, processes: list[Process]) -> list[Rank]:
+def find_ranks(table: ProcessTable, processes: list[Process]) -> list[LiveRank]:
     """The ranks among `processes`, which come parents first: a data loader inherits its rank's pipe."""
-    holding: dict[tuple[str, str], Rank] = {}
-    named: dict[tuple[str, str], Rank] = {}
+    holding: dict[tuple[str, str], LiveRank] = {}
+    named: dict[tuple[str, str], LiveRank] = {}
     for process in processes:
         with contextlib.suppress(OSError):
             pipes = [(link, _PIPE.match(target)) for link, target in table.open_files(process).items()]
@@ -56,7 +56,7 @@ def find_ranks(table: Table, processes: list[Process]) -> list[Rank]:
     return sorted(ranks, key=lambda rank: rank.rank)
 
 
-def _open_pipes(table: Table) -> set[str]:
+def _open_pipes(table: ProcessTable) -> set[str]:
     found: set[str] = set()
     for pid in map(int, filter(str.isdecimal, table.listing())):
         with contextlib.suppress(OSError):
@@ -69,7 +69,7 @@ def _open_pipes(table: Table) -> set[str]:
 class _View:
     """The file system and environment as one process sees them."""
 
-    def __init__(self, table: Table, process: Process) -> None:
+    def __init__(self, table: ProcessTable, process: Process) -> None:
         self._table, self._process, self._folder = table, process, table.folder(process)
         self._environment = table.environment(process)
         self.stem = self._environment.get(STEM_VARIABLE, "")
@@ -92,7 +92,7 @@ class _View:
             return int(self.own_rank)
         return int(base[len(base.rstrip("0123456789")) :])
 
-    def rank(self, number: int, name: str, opening: str) -> Rank:
+    def rank(self, number: int, name: str, opening: str) -> LiveRank:
         get = self._environment.get
         prefix = get("TORCH_FR_DUMP_TEMP_FILE") or get("TORCH_NCCL_DEBUG_INFO_TEMP_FILE")
         if prefix:
@@ -105,7 +105,7 @@ class _View:
             files = [f"{cache}/torch/{kind}_trace_rank_{number}" for cache in caches for kind in ("comm_lib", "nccl")]
             files.append(f"/tmp/nccl_trace_rank_{number}")
         uid, gid, groups = (self._table.ids(self._process, kind) for kind in ("Uid", "Gid", "Groups"))
-        return Rank(
+        return LiveRank(
             self._process,
             number,
             f"{name}.pipe",

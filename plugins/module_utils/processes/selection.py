@@ -15,7 +15,7 @@ ANY_ATTEMPT = 1 << 31
 _ACCOUNT_TIMEOUT = 10
 
 
-class Refused(ValueError):
+class UnsafeSelection(ValueError):
     """The selection is unsafe or malformed. Nothing was signalled."""
 
 
@@ -36,18 +36,18 @@ class Selection:
     def check(self) -> None:
         if not (self.job_id or self.pattern or self.gpu):
             alone = "a user alone would select their logins too" if self.user else "nothing is selected"
-            raise Refused(f"{alone}: give a job id, a command pattern, or select the holders of a GPU")
+            raise UnsafeSelection(f"{alone}: give a job id, a command pattern, or select the holders of a GPU")
         if not self.pattern:
             return
         if re.search(r"\[:[a-z]+:\]", self.pattern):
-            raise Refused(f"the pattern {self.pattern!r} has a POSIX class: use Python's \\s, \\d or \\w")
+            raise UnsafeSelection(f"the pattern {self.pattern!r} has a POSIX class: use Python's \\s, \\d or \\w")
         try:
             pattern = re.compile(self.pattern)
         except re.error as error:
-            raise Refused(f"the pattern {self.pattern!r} is not a regular expression: {error}") from None
+            raise UnsafeSelection(f"the pattern {self.pattern!r} is not a regular expression: {error}") from None
         unrelated = ("/sbin/init splash", "cron -f")
         if not (self.job_id or self.gpu) and (not self.pattern.strip() or all(map(pattern.search, unrelated))):
-            raise Refused(f"the pattern {self.pattern!r} matches almost any command: name the job's program")
+            raise UnsafeSelection(f"the pattern {self.pattern!r} matches almost any command: name the job's program")
 
     def uid(self) -> int | None:
         user = self.user
@@ -58,6 +58,6 @@ class Selection:
         try:
             return deadline.call(lambda: pwd.getpwnam(user).pw_uid, _ACCOUNT_TIMEOUT)
         except KeyError:
-            raise Refused(f"this host has no user {user!r}") from None
+            raise UnsafeSelection(f"this host has no user {user!r}") from None
         except deadline.Stalled:
-            raise Refused(f"looking up the user {user!r} hangs: give the numeric id") from None
+            raise UnsafeSelection(f"looking up the user {user!r} hangs: give the numeric id") from None

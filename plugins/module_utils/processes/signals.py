@@ -6,12 +6,12 @@ import errno
 import os
 import signal
 
-from .table import GONE, Process, Table
+from .table import GONE, Process, ProcessTable
 
 _PIDFD_SEND_SIGNAL = 424  # on x86, Arm, POWER and RISC-V alike
 
 
-def send(table: Table, process: Process, *signals: int) -> bool:
+def send(table: ProcessTable, process: Process, *signals: int) -> bool:
     """False if the process has ended. Raises PermissionError if it may not be signalled."""
     try:
         # The kernel takes this folder as a pidfd. It stays bound to the process that had the pid when it was

@@ -55,7 +55,7 @@ class Process(NamedTuple):
         return self.state in "ZX" and self.threads <= 1
 
 
-class Table:
+class ProcessTable:
     def __init__(self, root: str = "/proc") -> None:
         self.root = root
         self.readers: set[int] = set()  # the abandoned children, which may linger

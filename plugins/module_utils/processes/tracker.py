@@ -11,11 +11,11 @@ from typing import Optional, Tuple
 
 from ..quoting import quote
 from . import gpus
-from .job import Job
+from .job import JobMembership
 from .marks import UNMARKED, Marks, read_marks
 from .protected import daemon, why_protected
 from .selection import ANOTHER_JOB, NEWER_ATTEMPT, Selection
-from .table import GONE, Blocked, Process, Table
+from .table import GONE, Blocked, Process, ProcessTable
 
 # A process this young may be between fork and exec, with its parent's command line and environment.
 _YOUNG = 1.0
@@ -33,7 +33,7 @@ class Tracker:
         self.unsettled = False  # in the last look, a process came and went before it could be read
         self._uid = selection.uid()
         self._pattern = re.compile(selection.pattern) if selection.pattern else None
-        self._job = Job(selection) if selection.job_id else None
+        self._job = JobMembership(selection) if selection.job_id else None
         self._listed: dict[str, int] = {}
         self._young: set[str] = set()
         self._starts: dict[int, int] = {}  # of the pids in the next three
@@ -44,7 +44,7 @@ class Tracker:
         self._blocked: dict[int, str] = {}
         self._ancestors: set[int] = set()
 
-    def find(self, table: Table) -> Tracker:
+    def find(self, table: ProcessTable) -> Tracker:
         """Look until the table holds still, or plainly never will."""
         self.look(table)
         for _ in range(_MOST_LOOKS):
@@ -53,7 +53,7 @@ class Tracker:
             self.look(table)
         return self
 
-    def look(self, table: Table, again: bool = False) -> list[Process]:
+    def look(self, table: ProcessTable, again: bool = False) -> list[Process]:
         """The newly selected processes. Only new pids are read, and with `again` those that were young."""
         if os.getpid() not in self._ancestors:
             self._ancestors = table.ancestors() | table.readers
@@ -82,7 +82,7 @@ class Tracker:
                 self._note_unread(table, process, unread)
         return chosen
 
-    def gaps(self, table: Table) -> list[str]:
+    def gaps(self, table: ProcessTable) -> list[str]:
         """What could not be examined, and so may belong to the selection."""
         gaps = []
         if "1" not in self._listed and self._uid != os.getuid():
@@ -97,7 +97,7 @@ class Tracker:
             gaps.append(f"could not examine {len(self._blocked)} of the processes, as reading them blocks: {some}")
         return gaps
 
-    def _read(self, table: Table, pids: list[int]) -> list[_Found]:
+    def _read(self, table: ProcessTable, pids: list[int]) -> list[_Found]:
         found = []
         for pid in reversed(pids):  # the newest are the likeliest to vanish
             try:
@@ -123,7 +123,7 @@ class Tracker:
         self._heads.discard(pid)
         self._of_other_jobs.discard(pid)
 
-    def _judge(self, table: Table, process: Process, marks: Marks, error: OSError | None) -> bool:
+    def _judge(self, table: ProcessTable, process: Process, marks: Marks, error: OSError | None) -> bool:
         member = None
         if self._job:
             # All of a session descends from its leader, so this finds orphans that cleared their environment.
@@ -160,15 +160,15 @@ class Tracker:
         self._heads.add(process.pid)
         return True
 
-    def _matches(self, table: Table, process: Process) -> bool:
+    def _matches(self, table: ProcessTable, process: Process) -> bool:
         if self._pattern and not self._pattern.search(" ".join(table.arguments(process)) or process.name):
             return False
         return not self.selection.gpu or bool(gpus.held_by(table, process))
 
-    def _is_users(self, table: Table, process: Process) -> bool:
+    def _is_users(self, table: ProcessTable, process: Process) -> bool:
         return self._uid is None or table.ids(process, "Uid")[0] == self._uid
 
-    def _why_protected(self, table: Table, process: Process) -> str | None:
+    def _why_protected(self, table: ProcessTable, process: Process) -> str | None:
         arguments, environment = [], b""
         with contextlib.suppress(Blocked, PermissionError):
             arguments = table.arguments(process)
@@ -177,7 +177,7 @@ class Tracker:
             return "holds Slurm's extern step open"
         return why_protected(process, arguments, environment, self._ancestors, by_job=self._job is not None)
 
-    def _note_unread(self, table: Table, process: Process, error: OSError) -> None:
+    def _note_unread(self, table: ProcessTable, process: Process, error: OSError) -> None:
         if process.pid == 1 or process.pid in self._ancestors or daemon(process.name):
             return
         try:

@@ -23,7 +23,7 @@ _AS_FOLDER = _O_PATH | os.O_DIRECTORY
 _NO_WAITING = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
-class Refused(PermissionError):
+class NotTheirsToRead(PermissionError):
     """We could read it, but a user who had a say in the path could not."""
 
 
@@ -122,7 +122,7 @@ class Folder:
         return descriptor
 
     def check(self, name: str, listed: os.stat_result, named: bool) -> None:
-        """Raises Refused for a file that open() would refuse, at no cost for most."""
+        """Raises NotTheirsToRead for a file that open() would refuse, at no cost for most."""
         if any(user.uid != listed.st_uid for user in self._users_of(listed, named)):
             os.close(self.open(name, listed, named=named))
 
@@ -190,8 +190,10 @@ class Folder:
                 raise _refusal(user)
 
 
-def _refusal(user: User) -> Refused:
-    return Refused(errno.EACCES, f"{REFUSAL}{user} has a say in where this path leads, and may not read what is there")
+def _refusal(user: User) -> NotTheirsToRead:
+    return NotTheirsToRead(
+        errno.EACCES, f"{REFUSAL}{user} has a say in where this path leads, and may not read what is there"
+    )
 
 
 @functools.lru_cache(maxsize=None)

@@ -8,7 +8,7 @@ import re
 from typing import Iterator
 
 from .. import deadline
-from .folder import Refused
+from .folder import NotTheirsToRead
 from .opener import Opener, Origin
 
 _ESCAPED = re.compile(r"\[([*?[])\]")
@@ -30,7 +30,7 @@ class Expansion:
 
     def __init__(self, opener: Opener, pattern: str, origin: Origin) -> None:
         self._opener, self._origin = opener, origin
-        self.refused: dict[str, Refused] = {}
+        self.refused: dict[str, NotTheirsToRead] = {}
         paths = [""]
         *above, last = pattern.split("/")[1:]
         for part in above:
@@ -75,7 +75,7 @@ class Expansion:
         deadline.pulse()
         try:
             yield
-        except Refused as refused:
+        except NotTheirsToRead as refused:
             self.refused[path] = refused
         except OSError:
             pass  # no folder, or none that we can read

@@ -13,7 +13,7 @@ from typing import Callable, Iterator, NamedTuple, Optional, Tuple
 from .. import deadline
 from ..boot import boot_time
 from ..quoting import last_line
-from .stream import Output
+from .stream import CommandOutput
 
 Record = Tuple[Optional[float], str]
 
@@ -149,10 +149,10 @@ class _Reader:
                     source.outcome, source.reason = "absent", last_line(output.errors) or "no earlier boot is kept"
                 return
 
-    def _journalctl(self, *selection: str) -> Output:
+    def _journalctl(self, *selection: str) -> CommandOutput:
         fields = ",".join(("MESSAGE", *_STAMPS))
         options = ["--dmesg", "--no-pager", "--all", "--output=json", f"--output-fields={fields}"]
-        return Output(["journalctl", *options, *selection], self._timeout)
+        return CommandOutput(["journalctl", *options, *selection], self._timeout)
 
     def _drift(self, stamp: int) -> int:
         after = bisect.bisect(self._anchors, stamp)
@@ -163,7 +163,7 @@ class _Reader:
         return low + (high - low) * (stamp - start) // (end - start)
 
     def _ring_lines(self, source: KernelSource) -> Iterator[tuple[int | None, str]]:
-        output = Output(["dmesg", "-r"], self._timeout)
+        output = CommandOutput(["dmesg", "-r"], self._timeout)
         stamp = None
         try:
             for line in output:
@@ -181,7 +181,7 @@ class _Reader:
             source.outcome = "absent" if re.search("No such|not implemented", source.reason) else "denied"
 
 
-def _entries(output: Output) -> Iterator[_Entry]:
+def _entries(output: CommandOutput) -> Iterator[_Entry]:
     for line in output:
         try:
             fields = json.loads(line)

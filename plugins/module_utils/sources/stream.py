@@ -12,7 +12,7 @@ from .. import deadline
 MAX_LINE = 1 << 20
 
 
-class Output:
+class CommandOutput:
     """Iterate over it for the lines; `status` and `errors` are set at the end.
 
     Raises deadline.Stalled after `timeout` silent seconds, and OSError if the command cannot start.

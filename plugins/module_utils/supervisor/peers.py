@@ -75,7 +75,7 @@ class Peers:
         )
 
     def receive(self) -> None:
-        # Bounded, so that a flood of strangers' datagrams cannot hold off the time limit.
+        # Bounded, so that a flood of other senders' datagrams cannot hold off the time limit.
         for _ in range(256 if self.socket else 0):
             assert self.socket
             try:

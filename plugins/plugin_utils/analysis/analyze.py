@@ -15,14 +15,14 @@ from ..errors import InputError, missing_library
 from ..model.findings import AttemptFindings, Fault, Findings, LaunchEnd, Slowdown
 from ..model.logs import Log
 from ..model.scope import Attempt, Scope
-from ..profile.model import Profile, Thresholds
-from ..recorder.model import RecorderResult
 from ..scope.work_out import Gathered, work_out_scope
 from ..slurm.model import SlurmJob
 from . import ranks
 from .attempt import OtherSources, analyze_attempt
 from .bundle_logs import logs_of
 from .devices import device_faults
+from .profile.model import Profile, Thresholds
+from .recorder.model import RecorderResult
 
 _ABSENT = ("No such file or directory", "nothing matches")
 
@@ -62,7 +62,7 @@ def analyze_part(
 
     if dumps := ranks.dump_files(bundle, files, scope):
         with _isolated("The Flight Recorder analysis", failures):
-            from ..recorder.analysis import analyze_dumps
+            from .recorder.analysis import analyze_dumps
 
             attempt = _attempt_of_the_dumps(scope, max(dump.modified for dump in dumps))
             silent = [name for name, host in scope.hosts.items() if not host.answered]
@@ -74,7 +74,7 @@ def analyze_part(
         newest.coverage = replace(newest.coverage, too_little=True, gaps=(*newest.coverage.gaps, *failures))
     if thresholds and (traces := ranks.trace_files(bundle, gathering, files, scope)):
         with _isolated("The profiler analysis", failures):
-            from ..profile.analysis import analyze_traces
+            from .profile.analysis import analyze_traces
 
             newest_attempt = scope.attempts[-1]
             nodes = newest_attempt.hosts if newest_attempt.slurm_attempt is not None else []

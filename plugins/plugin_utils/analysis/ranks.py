@@ -12,9 +12,9 @@ from ..bundle.records import Gathering
 from ..model.findings import Findings, Wait, WaitKind
 from ..model.scope import Scope
 from ..model.verdict import Outcome
-from ..profile.model import TraceFile
-from ..recorder.model import DumpFile, RecorderResult
 from ..scope.named_paths import hosts_in_paths
+from .profile.model import TraceFile
+from .recorder.model import DumpFile, RecorderResult
 
 
 def dump_files(bundle: Bundle, entries: Sequence[Entry], scope: Scope) -> list[DumpFile]:

@@ -1,0 +1,1 @@
+"""A bundle on disk: its layout, its manifest and its records."""

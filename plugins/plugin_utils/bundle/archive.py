@@ -33,7 +33,7 @@ _DISCARD = 'rm -rf "$1/$2"'
 Shell = Callable[[str, bytes], tuple[int, bytes, bytes]]
 
 
-class Refused(Exception):
+class ArchiveFailed(Exception):
     """A command failed on the archive host."""
 
 
@@ -46,7 +46,7 @@ def copy_bundle(bundle: Bundle, shell: Shell, folder: str, piece_size: int) -> s
         status, output, errors = shell(command, data)
         if status:
             said = errors.decode(errors="replace").strip().splitlines()
-            raise Refused(said[0] if said else f"a command ended with status {status}")
+            raise ArchiveFailed(said[0] if said else f"a command ended with status {status}")
         return output.decode(errors="replace")
 
     run(_OPEN)
@@ -56,8 +56,8 @@ def copy_bundle(bundle: Bundle, shell: Shell, folder: str, piece_size: int) -> s
             _write_tar(bundle, stream)
         run(_UNPACK)
         name = run(_NAME, bundle.root.name).rpartition(_MARK)[2].split()[0]
-    except (Refused, OSError):
-        with contextlib.suppress(Refused):
+    except (ArchiveFailed, OSError):
+        with contextlib.suppress(ArchiveFailed):
             run(_DISCARD)
         raise
     return f"{folder.rstrip('/')}/{name}"

@@ -44,7 +44,7 @@ class Entry:
         return self.path.split("/", 2)[-1]
 
 
-class Journal:
+class ManifestJournal:
     """One worker's additions. Its lock says that the worker is alive."""
 
     def __init__(self, bundle: Bundle) -> None:
@@ -100,7 +100,7 @@ def read_manifest(bundle: Bundle) -> dict[str, Any]:
 def consolidate(bundle: Bundle) -> list[Entry]:
     """Write manifest.json, and sweep what finished or dead workers left. The caller holds the bundle's lock."""
     idle = [path for path in bundle.staging.glob("*.journal") if _is_idle(path)]
-    with contextlib.closing(Journal(bundle)) as moves:
+    with contextlib.closing(ManifestJournal(bundle)) as moves:
         merged = merge_duplicates(bundle.root, load_entries(bundle).values(), moves.add)
         idle += [moves.path] if moves.path else []
     entries = sorted(merged, key=lambda entry: entry.path)

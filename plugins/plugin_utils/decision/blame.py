@@ -13,7 +13,7 @@ from ..model.signature import Blames, Shows
 from ..model.timing import REPORT_DELAY, clearly_before
 from ..model.verdict import Action, Cause
 from .case import Case, Explanation
-from .first_fault import Kind
+from .first_fault import FaultKind
 from .wording import CAUSES, cite, what
 
 # The share of the failing connections that one host must be part of.
@@ -109,7 +109,7 @@ def _ranks(case: Case, first: Finding, origin: list[str]) -> list[int]:
 
 def _blame_nodes(case: Case, plain: Explanation, first: Finding) -> Explanation:
     def is_proof(each: Finding) -> bool:
-        is_first_hand = case.kind_of(each) is not Kind.WEAK and each.signature.blames is not Blames.EITHER_END
+        is_first_hand = case.kind_of(each) is not FaultKind.WEAK and each.signature.blames is not Blames.EITHER_END
         return is_first_hand or each.signature.id == first.signature.id
 
     proofs = [each for each in case.findings if each.cause is Cause.NODE and case.singles_out_its_host(each)]

@@ -14,7 +14,7 @@ from ..model.signature import Blames, Shows
 from ..model.timing import clearly_before, in_time, victims
 from ..model.verdict import Action, Cause, Outcome
 from .device_state import sort_states
-from .first_fault import Kind, first_fault, kind_of
+from .first_fault import FaultKind, first_fault, kind_of
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Case:
                 accused[each.signature.id].add(each.host)
         return {signature: hosts for signature, hosts in accused.items() if self.are_most(len(hosts))}
 
-    def kind_of(self, finding: Finding) -> Kind:
+    def kind_of(self, finding: Finding) -> FaultKind:
         return kind_of(finding, self.widespread)
 
     def singles_out_its_host(self, finding: Finding) -> bool:

@@ -15,7 +15,7 @@ from ..model.verdict import Cause
 _ABOUT_GPUS = re.compile(r"CUDA|\bHIP\b|GPU|NCCL|NVML|ROCm|device", re.IGNORECASE)
 
 
-class Kind(IntEnum):
+class FaultKind(IntEnum):
     """The most telling first."""
 
     HARDWARE = 0
@@ -26,20 +26,20 @@ class Kind(IntEnum):
     WEAK = 5
 
 
-_NODE_FAULTS = (Kind.HARDWARE, Kind.GPU_RESET)
+_NODE_FAULTS = (FaultKind.HARDWARE, FaultKind.GPU_RESET)
 
 
-def kind_of(finding: Finding, widespread: Collection[str]) -> Kind:
+def kind_of(finding: Finding, widespread: Collection[str]) -> FaultKind:
     signature = finding.signature
     if signature.is_weak or finding.handled:
-        return Kind.WEAK
+        return FaultKind.WEAK
     if signature.id in widespread:
-        return Kind.NETWORK if signature.widespread is Cause.NETWORK else Kind.GENERAL
+        return FaultKind.NETWORK if signature.widespread is Cause.NETWORK else FaultKind.GENERAL
     if finding.cause is Cause.NODE:
-        return Kind.HARDWARE if signature.weight is Weight.DECISIVE else Kind.GPU_RESET
+        return FaultKind.HARDWARE if signature.weight is Weight.DECISIVE else FaultKind.GPU_RESET
     if finding.cause is Cause.NETWORK:
-        return Kind.NETWORK
-    return Kind.EXPLICIT if signature.weight is Weight.DECISIVE and finding.is_cause else Kind.GENERAL
+        return FaultKind.NETWORK
+    return FaultKind.EXPLICIT if signature.weight is Weight.DECISIVE and finding.is_cause else FaultKind.GENERAL
 
 
 def first_fault(findings: Sequence[Finding], widespread: Collection[str]) -> Finding | None:
@@ -91,10 +91,10 @@ class _Contest:
     def explains(self, challenger: Finding, best: Finding) -> bool:
         """Whether `challenger` is known to have come first, and is the kind of thing that can lead to `best`."""
         theirs, ours = kind_of(challenger, self._widespread), kind_of(best, self._widespread)
-        if challenger.handled and challenger.cause is Cause.NODE and ours is Kind.GENERAL:
+        if challenger.handled and challenger.cause is Cause.NODE and ours is FaultKind.GENERAL:
             # PyTorch only warns that the driver is broken, and then raises that it has no GPU.
             return precedes(challenger, best) and bool(_ABOUT_GPUS.search(best.fault.text))
-        if theirs is Kind.WEAK and (ours is not Kind.WEAK or challenger.handled > best.handled):
+        if theirs is FaultKind.WEAK and (ours is not FaultKind.WEAK or challenger.handled > best.handled):
             return False
         if ours in _NODE_FAULTS:
             return self._explains_node_fault(challenger, best, theirs, ours)
@@ -106,16 +106,16 @@ class _Contest:
         if theirs <= ours or best.cause is Cause.SCHEDULER:
             return precedes(challenger, best)
         # A peer's death looks like a network error, and one error is often raised again as another.
-        if theirs is Kind.NETWORK and ours is Kind.GENERAL and challenger.host == best.host:
+        if theirs is FaultKind.NETWORK and ours is FaultKind.GENERAL and challenger.host == best.host:
             return precedes(challenger, best) and best.shows is not Shows.KILLED
         return clearly_before(challenger, best, REPORT_DELAY)
 
-    def _explains_node_fault(self, challenger: Finding, best: Finding, theirs: Kind, ours: Kind) -> bool:
+    def _explains_node_fault(self, challenger: Finding, best: Finding, theirs: FaultKind, ours: FaultKind) -> bool:
         if theirs in _NODE_FAULTS:
             return theirs <= ours and _names_no_host(challenger) <= _names_no_host(best) and precedes(challenger, best)
         if challenger.cause not in (Cause.APPLICATION, Cause.SCHEDULER):
             return False
-        if theirs is not Kind.EXPLICIT:
+        if theirs is not FaultKind.EXPLICIT:
             return clearly_before(challenger, best, REPORT_DELAY)
         if challenger.host != best.host:
             return clearly_before(challenger, best)

@@ -13,7 +13,7 @@ from ..text import time_text
 from . import silent_hosts, waiting_ranks
 from .blame import bad_nodes, blame_what_they_share, explain_by
 from .case import Case, Explanation
-from .first_fault import Kind
+from .first_fault import FaultKind
 from .wording import cite, what
 
 LOGS_NOT_FOUND = "logs-not-found"
@@ -185,7 +185,7 @@ def logs_were_not_found(case: Case) -> Explanation | None:
     """Without the job's own logs nothing shows that a kernel's line is about it, unless it proves a node bad."""
     path, first = case.found.coverage.missing_path, case.first
     if not path or (
-        first and (first.log is None or first.cause is Cause.NODE) and case.kind_of(first) is not Kind.WEAK
+        first and (first.log is None or first.cause is Cause.NODE) and case.kind_of(first) is not FaultKind.WEAK
     ):
         return None
     if case.found.wait or case.found.launch:

@@ -9,7 +9,7 @@ from ..model.timing import REPORT_DELAY, clearly_before
 from ..model.verdict import Action, Cause, Outcome
 from .blame import bad_nodes, explain_by, names_no_node, shared_end
 from .case import Case, Explanation
-from .first_fault import Kind
+from .first_fault import FaultKind
 from .wording import cite
 
 RUN_ELSEWHERE = "Run elsewhere, and read its console or BMC log."
@@ -80,13 +80,13 @@ def _is_explained_without(case: Case) -> bool:
     if first.cause is Cause.NODE:
         if names_no_node(first):
             return bool(explain_by(case, first).suspects)
-        return case.kind_of(first) < Kind.NETWORK
+        return case.kind_of(first) < FaultKind.NETWORK
     if first.cause is Cause.SCHEDULER:
         # Being ended makes ranks lose their peers too, and a preempted host may be gone.
         missed_before = any(clearly_before(each, first) for each in case.victims[:8])
         rebooted_before = any(clearly_before(each, first) for each in case.found.reboots)
         return case.outcome is not Outcome.HUNG and not missed_before and not rebooted_before
-    if case.kind_of(first) >= Kind.NETWORK:
+    if case.kind_of(first) >= FaultKind.NETWORK:
         return False
     return not any(clearly_before(each, first, REPORT_DELAY) for each in case.victims[:8])
 

@@ -1,0 +1,1 @@
+"""Shows the verdict as a summary, JSON and a page. It decides nothing."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..analysis.analyze import PartAnalysis, analyze_part
 from ..analysis.devices import gpu_identities
+from ..analysis.profile.model import Thresholds
 from ..analysis.steps import with_steps
 from ..bundle.layout import FORMAT, MAIN, Bundle
 from ..bundle.manifest import Entry
@@ -21,7 +22,6 @@ from ..model.hostlist import fold
 from ..model.hosts import names_for_slurm
 from ..model.scope import Scope
 from ..model.verdict import Verdict
-from ..profile.model import Thresholds
 from ..run.state import Run
 from ..slurm.model import SlurmJob
 from ..text import time_text

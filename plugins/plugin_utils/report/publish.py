@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..analysis.profile.model import Thresholds
 from ..bundle import files, manifest
 from ..bundle.records import Step
-from ..gather.leftovers import record_leftovers
+from ..collect.from_hosts.leftovers import record_leftovers
 from ..model.hostlist import fold
-from ..profile.model import Thresholds
 from ..run.state import Run
-from ..settings.common import Hosts
-from ..settings.evidence import Analysis, Collection
+from ..settings.collection import Analysis, Collection
+from ..settings.common import HostSettings
 from .build import Report, build_report
 from .summary import summary_text, verdict_lines
 
 
 @dataclass
-class Outcome:
+class Published:
     summary: str
     stats: dict[str, Any]  # for set_stats
     failure: str  # why the playbook must exit non-zero, if it must
@@ -35,7 +35,7 @@ def first_verdict(run: Run) -> str:
     return "\n".join(["So far:", *verdict_lines(report)])
 
 
-def publish(run: Run) -> Outcome:
+def publish(run: Run) -> Published:
     bundle = run.bundle
     bundle.release_reserve()
     record_leftovers(run)
@@ -60,7 +60,7 @@ def publish(run: Run) -> Outcome:
         "hosts": report["host_counts"],
         "next_steps": report["next_steps"],
     }
-    return Outcome(summary, stats, "; ".join(_run_failures(run, report)))
+    return Published(summary, stats, "; ".join(_run_failures(run, report)))
 
 
 def write_page(root: Path, report: Report, entries: Sequence[manifest.Entry], steps: Sequence[Step]) -> str:
@@ -96,7 +96,7 @@ def _run_failures(run: Run, report: Report) -> list[str]:
     failures = run.failures()
     if run.hosts and all(map(run.is_lost, run.hosts)) and not any(run.host(name).answered for name in run.hosts):
         failures.append("no host answered")
-    elif run.settings(Hosts).strict and run.hosts:
+    elif run.settings(HostSettings).strict and run.hosts:
         unwell = [name for name in run.hosts if report["hosts"].get(name, {"status": "ok"})["status"] != "ok"]
         failures += [f"triage_strict: not ok on {fold(unwell)}"] if unwell else []
     return failures

@@ -1,0 +1,1 @@
+"""One run of a playbook: its checked input, its hosts, and the state that its workers share."""

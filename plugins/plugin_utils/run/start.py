@@ -16,8 +16,8 @@ from ..bundle.layout import Bundle
 from ..errors import InputError
 from ..model.hostlist import fold
 from ..model.hosts import match_inventory
-from ..settings.common import HOST_ROLES, Hosts, Output, Source
-from ..settings.evidence import Analysis, Places
+from ..settings.collection import Analysis, Places
+from ..settings.common import HOST_ROLES, HostSettings, OutputSettings, Source
 from ..settings.model import all_variables, groups
 from ..slurm.model import SlurmJob
 from . import awx, selection, variables
@@ -62,8 +62,8 @@ def start_run(request: Request) -> Run:
     job, full_list, hosts = None, [], []
     if request.task in HOST_ROLES:
         variables.refuse_misread_inventory(request.inventory, request.inventory_sources)
-        job = _slurm_job(request, Hosts.of(chosen), notes)
-        full_list = _full_list(request, Hosts.of(chosen), job, notes)
+        job = _slurm_job(request, HostSettings.of(chosen), notes)
+        full_list = _full_list(request, HostSettings.of(chosen), job, notes)
         in_play = set(request.play_hosts)
         hosts = [host for host in full_list if host in in_play or (host not in known and request.own_play)]
         if not hosts:
@@ -86,7 +86,7 @@ def start_run(request: Request) -> Run:
         notes.append(f"Only {request.forks} hosts are visited at a time: add -f {min(len(hosts), _AMPLE_FORKS)}.")
 
     pass_id = secrets.token_hex(4)
-    output = Output.of(values)
+    output = OutputSettings.of(values)
     run_id = output.run_id or f"{time.strftime('%Y%m%d-%H%M%S')}-{pass_id[:4]}"
     work = files.make_folder(request.home / pass_id)
     destination = Path(output.output_dir or os.path.abspath("triage")) / run_id
@@ -121,7 +121,7 @@ def start_run(request: Request) -> Run:
     return run
 
 
-def _slurm_job(request: Request, wanted: Hosts, notes: list[str]) -> SlurmJob | None:
+def _slurm_job(request: Request, wanted: HostSettings, notes: list[str]) -> SlurmJob | None:
     if not wanted.job_id or request.task == "run_job":
         return None
     from ..slurm import jobs
@@ -137,21 +137,21 @@ def _slurm_job(request: Request, wanted: Hosts, notes: list[str]) -> SlurmJob | 
     return job
 
 
-def _full_list(request: Request, wanted: Hosts, job: SlurmJob | None, notes: list[str]) -> list[str]:
+def _full_list(request: Request, wanted: HostSettings, job: SlurmJob | None, notes: list[str]) -> list[str]:
     matching = request.match(wanted.hosts)
     nodes = wanted.nodelist or (_job_nodes(request, job, notes) if job else [])
     if not nodes:
         return matching
     names = match_inventory(nodes, request.inventory)
-    strangers = [node for node, name in names.items() if name is None]
-    if strangers and len(strangers) < len(names):
+    unmatched = [node for node, name in names.items() if name is None]
+    if unmatched and len(unmatched) < len(names):
         if request.under_awx:
             # A job slice is given only its share of the inventory; the others visit the rest.
-            notes.append(f"Not in this job's inventory, so not visited: {fold(strangers)}")
+            notes.append(f"Not in this job's inventory, so not visited: {fold(unmatched)}")
             names = {node: name for node, name in names.items() if name}
         elif wanted.nodelist:
-            raise InputError(f"triage_nodelist names hosts that are not in the inventory: {fold(strangers)}")
-    if request.inventory and (by_name := [node for node in strangers if node in names]):
+            raise InputError(f"triage_nodelist names hosts that are not in the inventory: {fold(unmatched)}")
+    if request.inventory and (by_name := [node for node in unmatched if node in names]):
         notes.append(f"Not in the inventory, so reached by name: {fold(by_name)}")
     allowed = set(matching)
     return [name or node for node, name in names.items() if name is None or name in allowed]

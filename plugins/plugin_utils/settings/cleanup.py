@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ...module_utils.processes.selection import Refused, Selection
+from ...module_utils.processes.selection import Selection, UnsafeSelection
 from ..errors import InputError
 from . import parse
-from .common import Hosts
+from .common import HostSettings
 from .model import Settings, Variable, variable
 
 
@@ -42,7 +42,7 @@ class Selectors(Settings):
 
 
 @dataclass(frozen=True)
-class Patience(Settings):
+class CleanupPatience(Settings):
     PREFIX = "triage_cleanup_"
     ROLES = ("cleanup", "postmortem", "run_job")
 
@@ -76,7 +76,7 @@ class SafeSelection(Settings):
             return
         selectors = Selectors.of(self.values)
         try:
-            Selection(job_id=Hosts.of(self.values).job_id, **vars(selectors)).check()
-        except Refused as refusal:
+            Selection(job_id=HostSettings.of(self.values).job_id, **vars(selectors)).check()
+        except UnsafeSelection as refusal:
             hint = "" if selectors.pattern else " (triage_job_id, triage_cleanup_pattern or triage_cleanup_gpu)"
             raise InputError(f"refusing to clean up: {refusal}{hint}") from None

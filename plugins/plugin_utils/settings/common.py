@@ -11,7 +11,7 @@ HOST_ROLES = ("collect_traces", "scrape_faults", "postmortem", "cleanup", "run_j
 
 
 @dataclass(frozen=True)
-class Output(Settings):
+class OutputSettings(Settings):
     ROLES = (*HOST_ROLES, "analyze", "drain")
 
     output_dir: str | None = variable(
@@ -23,7 +23,7 @@ class Output(Settings):
 
 
 @dataclass(frozen=True)
-class Hosts(Settings):
+class HostSettings(Settings):
     ROLES = HOST_ROLES
 
     hosts: list[str] = variable(parse.strings, ["all"], "The host pattern.")

@@ -18,7 +18,7 @@ def _retries(value: Any) -> int:
 
 
 @dataclass(frozen=True)
-class Job(Settings):
+class JobSettings(Settings):
     PREFIX = "triage_job_"
     ROLES = ("run_job",)
 

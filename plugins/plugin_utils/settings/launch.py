@@ -103,7 +103,7 @@ class Launching(Settings):
 
 
 @dataclass(frozen=True)
-class Srun(Settings):
+class SrunSettings(Settings):
     PREFIX = "triage_slurm_"
     ROLES = _ROLES
 

@@ -1,0 +1,1 @@
+"""Every Slurm call that the controller makes."""

@@ -21,7 +21,7 @@ _CHOOSE_A_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS")
 
 
 @dataclass
-class Outcome:
+class DrainResult:
     drained: dict[str, str] = field(default_factory=dict)  # node: the reason given
     kept: dict[str, str] = field(default_factory=dict)  # node: the state and reason that it had already
     errors: dict[str, str] = field(default_factory=dict)  # node, or a host that Slurm lacks: why it is not drained
@@ -37,10 +37,10 @@ class Outcome:
         return "; ".join(_folded("could not drain", self.errors)) or None
 
 
-def drain(suspects: Suspects, max_share: float | None, check: bool, sudo: bool) -> Outcome:
+def drain(suspects: Suspects, max_share: float | None, check: bool, sudo: bool) -> DrainResult:
     """Raises InputError, having changed nothing, if Slurm cannot be asked or the suspects are too many."""
     cluster = nodes.read_nodes(_TIMEOUT)
-    outcome = Outcome()
+    outcome = DrainResult()
     reasons = {}
     for host, name in slurm_names(suspects, cluster).items():
         if name is None:
@@ -124,7 +124,7 @@ def _is_default_cluster(variables: list[str]) -> bool:
         return False
 
 
-def _drain_one(name: str, reason: str, prefix: list[str], outcome: Outcome) -> None:
+def _drain_one(name: str, reason: str, prefix: list[str], outcome: DrainResult) -> None:
     # Slurm cannot set a reason only where there is none, so look again at the last moment.
     if held := _held(_read(name)):
         outcome.kept[name] = held

@@ -18,7 +18,7 @@ _SHORT_STATES = {"alloc": "allocated", "comp": "completing", "maint": "maintenan
 
 
 @dataclass
-class Selection:
+class NodeFilter:
     partitions: list[str]
     states: list[str]
     exclude_states: list[str]
@@ -26,7 +26,7 @@ class Selection:
     job_id: str | None
 
 
-def host_variables(wanted: Selection, timeout: float) -> dict[str, dict[str, Any]]:
+def host_variables(wanted: NodeFilter, timeout: float) -> dict[str, dict[str, Any]]:
     """The selected nodes, in Slurm's order, each with its variables."""
     states, excluded = _states(wanted.states), _states(wanted.exclude_states)
     cluster = nodes.read_nodes(timeout)

@@ -1,5 +1,5 @@
 ---
-# Runs the round in __launch_folder: see plugins/plugin_utils/launch/__init__.py.
+# Runs the round in __launch_folder: see plugins/plugin_utils/tasks/launch/__init__.py.
 # Hosts leave by end_role, which costs no worker, where a skipped task would cost one for each host.
 - name: Plan the launches
   gpuops.triage.launch_round:

@@ -22,7 +22,7 @@ from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.layout import
 def test_copies_of_one_file_are_merged_unless_that_would_lose_bytes(tmp_path, saved, kept):
     bundle = Bundle(tmp_path)
     bundle.create(1)
-    journal = manifest.Journal(bundle)
+    journal = manifest.ManifestJournal(bundle)
     for folder, data in saved.items():
         path = f"combined_traces/{folder}/job.log"
         (tmp_path / path).parent.mkdir(parents=True)

@@ -1,10 +1,15 @@
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.bisect import primus, trials
-from ansible_collections.gpuops.triage.plugins.plugin_utils.bisect.journal import Entry
 from ansible_collections.gpuops.triage.plugins.plugin_utils.errors import InputError
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch import model
-from ansible_collections.gpuops.triage.plugins.plugin_utils.search import Answer, BisectResult, Status, Trial
 from ansible_collections.gpuops.triage.plugins.plugin_utils.settings.bisect import Bisect
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.bisect import primus, trials
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.bisect.journal import TrialEntry
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.bisect.search import (
+    Answer,
+    BisectResult,
+    Status,
+    Trial,
+)
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch import model
 
 OWN_TEST = Bisect(command="./test")
 
@@ -16,9 +21,9 @@ def record(tmp_path):
         for name, output, exit_status in zip("ab", outputs, exits, strict=True):
             (tmp_path / name).write_text(output)
             members[name] = model.Member("", exit_status, str(tmp_path / name))
-        entry = Entry(0, 1, ["a", "b"], 900, False)
+        entry = TrialEntry(0, 1, ["a", "b"], 900, False)
         trials.record(
-            entry, model.Outcome("trial-000", "", status, "", members, 0, 1, **more), settings, launcher, tmp_path
+            entry, model.LaunchRecord("trial-000", "", status, "", members, 0, 1, **more), settings, launcher, tmp_path
         )
         return entry
 
@@ -80,6 +85,9 @@ def test_bad_values_are_refused_by_name(name, given):
 @pytest.mark.parametrize(("later", "suspects"), [("PASS", ("a",)), ("FAIL", ())])
 def test_hangs_whose_end_was_not_seen_convict_only_if_some_member_passed_later(later, suspects):
     answer = Answer(BisectResult.NODES, "", ("a",), (), {}, None, ("c",), (), (), ())
-    entries = [Entry(0, 1, ["a", "b"], 9, False, "HANG", unseen_end=True), Entry(1, 2, ["b", "c"], 9, False, later)]
+    entries = [
+        TrialEntry(0, 1, ["a", "b"], 9, False, "HANG", unseen_end=True),
+        TrialEntry(1, 2, ["b", "c"], 9, False, later),
+    ]
     judged = trials.allow_for_leftovers(answer, ["a", "b", "c"], entries)
     assert (judged.suspects, judged.outcome) == (suspects, "nodes" if suspects else "inconclusive")

@@ -4,11 +4,11 @@ import json
 
 import pytest
 from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.analyze import analyze_part
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.model import Thresholds
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle import manifest
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.layout import MAIN, Bundle
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.records import HostRecord, log_key
 from ansible_collections.gpuops.triage.plugins.plugin_utils.decision.decide import decide
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.model import Thresholds
 
 from tests.unit.faults.support import ECC, HEALTHY, NOON, kernel, log
 from tests.unit.profile.support import by_rank, lockstep
@@ -30,7 +30,7 @@ def add(bundle, host, name, text, kind="log", source=None, **facts):
     path = f"combined_traces/{host}/{name}"
     (bundle.root / path).parent.mkdir(parents=True, exist_ok=True)
     size = (bundle.root / path).write_text(text)
-    journal = manifest.Journal(bundle)
+    journal = manifest.ManifestJournal(bundle)
     journal.add(manifest.Entry(path, host, source or f"/run/{name}", kind, size, 10**18, "", size))
     journal.close()
     bundle.save_host(MAIN, HostRecord(host, answered=True, facts=facts))

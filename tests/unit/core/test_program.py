@@ -6,9 +6,9 @@ import sys
 
 import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.evidence.wire import pack_argument
-from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.receiver import FrameReceiver
-from ansible_collections.gpuops.triage.plugins.plugin_utils.remote.program import RESULT, needed_by, program
-from ansible_collections.gpuops.triage.plugins.plugin_utils.remote.unwrapped import ENTRIES
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts.receiver import FrameReceiver
+from ansible_collections.gpuops.triage.plugins.plugin_utils.transport.program import RESULT, needed_by, program
+from ansible_collections.gpuops.triage.plugins.plugin_utils.transport.unwrapped import ENTRIES
 
 from tests.lab import ROOT
 

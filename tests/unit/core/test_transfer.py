@@ -13,9 +13,9 @@ from ansible_collections.gpuops.triage.plugins.module_utils.evidence.mounts impo
 from ansible_collections.gpuops.triage.plugins.module_utils.evidence.sender import Wanted, send_files
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle import manifest
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.layout import Bundle
-from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.batches import Item
-from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.landing import Landing
-from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.receiver import BadFrames, FrameReceiver
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts.batches import Item
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts.landing import Landing
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts.receiver import BadFrames, FrameReceiver
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -74,7 +74,7 @@ def test_a_file_larger_than_one_result_is_resumed(tmp_path, gzip):
     bundle, landing = landing_in(tmp_path, gzip)
     runs = 0
     while not landing.outcomes:
-        output = wire.Output(stream=False, zstd=True, timeout=30)
+        output = wire.FrameOutput(stream=False, zstd=True, timeout=30)
         send_files([Wanted(0, str(tmp_path / "a"), gzip, landing.paused.get(0))], output, 30)
         FrameReceiver(None, landing.on_record).feed_inline(output.finish()["frames"])
         runs += 1

@@ -6,14 +6,14 @@ import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.evidence.finder import Place, find
 from ansible_collections.gpuops.triage.plugins.module_utils.evidence.kinds import Kinds
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.records import HostRecord
-from ansible_collections.gpuops.triage.plugins.plugin_utils.gather import plan
-from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.placement import Sighting
-from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.places import places_for
-from ansible_collections.gpuops.triage.plugins.plugin_utils.gather.trees import Listed
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts import plan
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts.placement import Sighting
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts.places import places_for
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts.trees import Listed
 from ansible_collections.gpuops.triage.plugins.plugin_utils.model.scope import Basis, Window
 from ansible_collections.gpuops.triage.plugins.plugin_utils.run.state import Focus
 from ansible_collections.gpuops.triage.plugins.plugin_utils.scope.files import JobFiles
-from ansible_collections.gpuops.triage.plugins.plugin_utils.settings.evidence import Places
+from ansible_collections.gpuops.triage.plugins.plugin_utils.settings.collection import Places
 from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import SlurmAttempt, SlurmJob
 
 JOB = {"nodes": ["a", "b"], "logs": ["/work/out.log"], "logs_guessed": False, "user": "ml"}

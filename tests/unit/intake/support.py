@@ -5,7 +5,7 @@ import json
 import tarfile
 import zipfile
 
-from ansible_collections.gpuops.triage.plugins.plugin_utils.intake.source import take_source
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_files.source import take_source
 from ansible_collections.gpuops.triage.plugins.plugin_utils.report.publish import publish
 from ansible_collections.gpuops.triage.plugins.plugin_utils.run.state import Focus, Run
 

@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 import zstandard
-from ansible_collections.gpuops.triage.plugins.plugin_utils.intake import unpack as unpacking
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_files import unpack as unpacking
 
 from tests.evidence import noise
 

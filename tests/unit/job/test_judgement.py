@@ -1,10 +1,10 @@
 """What our own launcher saw, beside the logs and the dumps."""
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.job.launch_end import launch_end, status
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.model import Member, Outcome
 from ansible_collections.gpuops.triage.plugins.plugin_utils.model.findings import Wait, WaitKind
 from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import SlurmAttempt, SlurmJob
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.job.launch_end import launch_end, status
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.model import LaunchRecord, Member
 
 from tests.unit.faults.support import CLOSED, ECC, HEALTHY, KILLED, NOON, at, cluster, judged, kernel, log, xid
 
@@ -12,7 +12,9 @@ A, B, C = cluster(3)
 
 
 def ended(how, hosts=(A, B, C), **details):
-    return Outcome("job", "job-1", how, "reason", {name: Member("/x") for name in hosts}, NOON, NOON + 1000, **details)
+    return LaunchRecord(
+        "job", "job-1", how, "reason", {name: Member("/x") for name in hosts}, NOON, NOON + 1000, **details
+    )
 
 
 def verdict_on(outcome, *scans, **more):

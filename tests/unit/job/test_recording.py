@@ -1,7 +1,7 @@
 import os
 import subprocess
 
-from ansible_collections.gpuops.triage.plugins.plugin_utils.job import recording
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.job import recording
 
 
 def environment(folder, command="train", **given):

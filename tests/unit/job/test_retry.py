@@ -1,7 +1,7 @@
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.job.journal import Attempt
-from ansible_collections.gpuops.triage.plugins.plugin_utils.job.retry import TooFewNodes, choose, why_not
 from ansible_collections.gpuops.triage.plugins.plugin_utils.model.verdict import Cause, Verdict
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.job.journal import JobAttempt
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.job.retry import TooFewNodes, choose, why_not
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,7 +9,7 @@ HOSTS = [f"n{number}" for number in range(1, 10)]
 
 
 def attempt(status, cause, suspects=(), number=1):
-    return Attempt(
+    return JobAttempt(
         number,
         ["n1", "n2"],
         0,

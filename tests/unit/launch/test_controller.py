@@ -4,9 +4,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch import driver
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.model import Launch, Options
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.round import Round
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch import driver
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.model import Launch, Options
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.round import Round
 
 
 @pytest.fixture

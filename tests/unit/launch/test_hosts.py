@@ -1,9 +1,9 @@
 """When the controller gives a member up."""
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch import hosts
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.model import Launch, Options
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.round import Round
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch import hosts
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.model import Launch, Options
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.round import Round
 
 LONG_SILENT = {"silent_since": 100, "updated": 170}
 

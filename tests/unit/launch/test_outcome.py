@@ -1,9 +1,9 @@
 import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.supervisor.model import State, alarm
 from ansible_collections.gpuops.triage.plugins.plugin_utils.errors import InputError
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch import local, outcome
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.model import Launch, Options
-from ansible_collections.gpuops.triage.plugins.plugin_utils.launch.round import Round
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch import local, outcome
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.model import Launch, Options
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.launch.round import Round
 
 LAUNCH = Launch("job", "train", ["a", "b", "c"], 60)
 

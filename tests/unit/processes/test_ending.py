@@ -12,7 +12,7 @@ import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.processes import signals
 from ansible_collections.gpuops.triage.plugins.module_utils.processes.ending import end_processes
 from ansible_collections.gpuops.triage.plugins.module_utils.processes.selection import Selection
-from ansible_collections.gpuops.triage.plugins.module_utils.processes.table import Table
+from ansible_collections.gpuops.triage.plugins.module_utils.processes.table import ProcessTable
 
 # A wait of this length would outlast the whole suite.
 NEVER = 10_000
@@ -125,7 +125,7 @@ def test_a_reused_pid_is_not_signalled(start, monkeypatch, host):
         monkeypatch.delattr(signal, "pidfd_send_signal")
     elif host == "Linux 4.18":
         monkeypatch.setattr(signal, "pidfd_send_signal", no_pidfd)
-    bystander, table = start("sh", "-c", "echo; exec sleep 100"), Table()
+    bystander, table = start("sh", "-c", "echo; exec sleep 100"), ProcessTable()
     now = table.process(bystander.pid)
     assert not signals.send(table, now._replace(start=now.start - 1), signal.SIGKILL)
     assert signals.send(table, now, signal.SIGTERM)

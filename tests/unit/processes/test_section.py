@@ -1,9 +1,9 @@
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.cleanup.section import build_step
-from ansible_collections.gpuops.triage.plugins.plugin_utils.cleanup.visits import Visit, attempts_to_end
 from ansible_collections.gpuops.triage.plugins.plugin_utils.errors import InputError
 from ansible_collections.gpuops.triage.plugins.plugin_utils.settings.cleanup import SafeSelection
 from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import SlurmJob
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.cleanup.section import build_step
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.cleanup.visits import Visit, attempts_to_end
 
 
 def process(pid, **more):

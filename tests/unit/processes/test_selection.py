@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.processes import table
-from ansible_collections.gpuops.triage.plugins.module_utils.processes.selection import Refused, Selection
+from ansible_collections.gpuops.triage.plugins.module_utils.processes.selection import Selection, UnsafeSelection
 from ansible_collections.gpuops.triage.plugins.module_utils.processes.tracker import Tracker
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -48,7 +48,7 @@ class Proc:
         tool.chmod(0o755)
 
     def select(self, *job_id, **selectors):
-        self.table = table.Table(str(self.root))
+        self.table = table.ProcessTable(str(self.root))
         self.tracker = Tracker(Selection(*job_id, **selectors)).find(self.table)
         return {self.labels[pid] for pid, _ in self.tracker.selected}
 
@@ -240,7 +240,7 @@ def test_a_process_whose_memory_blocks_is_found_by_descent_or_reported(proc, mon
     for pid in (child, stranger):
         (proc.root / f"{pid}/environ").unlink()
         os.mkfifo(proc.root / f"{pid}/environ")
-    guard = table.Table(str(proc.root))
+    guard = table.ProcessTable(str(proc.root))
     tracker = guard.call(lambda: Tracker(Selection("41")).find(guard))
     assert {proc.labels[pid] for pid, _ in tracker.selected} == {"rank", "child"}
     assert [gap.rpartition(": ")[2] for gap in tracker.gaps(guard)] == [f"{stranger} (python)"]
@@ -270,5 +270,5 @@ def test_any_tree_gives_the_processes_whose_nearest_id_is_the_jobs(family, rando
     ],
 )
 def test_refuses_unsafe_selections(selectors, why):
-    with pytest.raises(Refused, match=why):
+    with pytest.raises(UnsafeSelection, match=why):
         Selection(**selectors).check()

@@ -2,8 +2,8 @@
 
 import json
 
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.analysis import analyze_traces
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.model import Thresholds, TraceFile
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.analysis import analyze_traces
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.model import Thresholds, TraceFile
 
 ALL_REDUCE = "ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevKernelArgsStorage<4096ul>)"
 

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile import activities, model
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.analysis import analyze_traces
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.model import Kernel, Thresholds, TraceFile
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile import activities, model
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.analysis import analyze_traces
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.model import Kernel, Thresholds, TraceFile
 
 from tests.unit.profile.support import ALL_REDUCE, analyze, by_rank, kernel, lockstep, span, step, trace
 

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.analysis import analyze_traces
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.model import Thresholds, TraceFile
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.analysis import analyze_traces
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.model import Thresholds, TraceFile
 
 from tests.unit.profile.support import analyze, by_rank, lockstep
 

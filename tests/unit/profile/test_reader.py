@@ -4,9 +4,9 @@ import json
 import zlib
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile import reader, source
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.activities import Role, role_of
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.sieve import sift
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile import reader, source
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.activities import EventRole, role_of
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.sieve import sift
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -37,7 +37,7 @@ event_lists = st.lists(st.one_of(spans, spans, spans, flows, reordered), min_siz
 
 
 def needed(events, keep_operators):
-    ignored = {Role.OTHER} if keep_operators else {Role.OTHER, Role.CPU_COMPUTE}
+    ignored = {EventRole.OTHER} if keep_operators else {EventRole.OTHER, EventRole.CPU_COMPUTE}
     return [event for event in events if role_of(event[0], event[1]) not in ignored]
 
 

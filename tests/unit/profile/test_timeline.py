@@ -2,8 +2,8 @@ import contextlib
 from unittest import mock
 
 import numpy as np
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile import timeline
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.timeline import Lane, Timeline, Usage
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile import timeline
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.timeline import Lane, Timeline, Usage
 from hypothesis import given
 from hypothesis import strategies as st
 

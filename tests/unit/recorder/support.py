@@ -1,9 +1,12 @@
 import pickle
 from pathlib import Path
 
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.analysis import analyze_dumps, diagnose_runs
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.dump import summarize
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.model import DumpFile
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.analysis import (
+    analyze_dumps,
+    diagnose_runs,
+)
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.dump import summarize
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.model import DumpFile
 
 from .simulation import START_NS, stalled
 

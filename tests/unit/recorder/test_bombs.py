@@ -6,7 +6,7 @@ import random
 import struct
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder import loading
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder import loading
 
 from .simulation import stalled
 from .support import reason_for_skipping

@@ -9,9 +9,9 @@ import pickle
 
 import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.evidence.dumps import looks_like_dump
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder import decode
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.analysis import analyze_dumps
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.model import OUTCOMES
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder import decode
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.analysis import analyze_dumps
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.model import OUTCOMES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.evidence.dumps import looks_like_dump
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.analysis import analyze_dumps
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.model import DumpFile
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.analysis import analyze_dumps
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.model import DumpFile
 
 ROOT = Path(__file__).parents[3]
 RUNS = ROOT / "tests/data/runs"
@@ -78,5 +78,5 @@ def test_no_files_give_no_epochs():
 
 
 def test_the_model_needs_no_library():
-    code = "import ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.model"
+    code = "import ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.model"
     assert subprocess.run([sys.executable, "-S", "-c", code], cwd=ROOT / "collections").returncode == 0

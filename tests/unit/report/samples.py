@@ -6,19 +6,23 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-from ansible_collections.gpuops.triage.plugins.plugin_utils.bisect import journal as bisect_journal
-from ansible_collections.gpuops.triage.plugins.plugin_utils.bisect import section as bisect
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.profile.model import (
+    Profile,
+    RankProfile,
+    Straggler,
+)
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.model import Collective, Epoch, Link
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.manifest import Entry
-from ansible_collections.gpuops.triage.plugins.plugin_utils.cleanup import section as cleanup
-from ansible_collections.gpuops.triage.plugins.plugin_utils.cleanup.visits import Visit
-from ansible_collections.gpuops.triage.plugins.plugin_utils.job import section as job
-from ansible_collections.gpuops.triage.plugins.plugin_utils.job.journal import Attempt, Journal
 from ansible_collections.gpuops.triage.plugins.plugin_utils.model.findings import Fault
 from ansible_collections.gpuops.triage.plugins.plugin_utils.model.verdict import Action, Cause, Outcome, Verdict
-from ansible_collections.gpuops.triage.plugins.plugin_utils.profile.model import Profile, RankProfile, Straggler
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.model import Collective, Epoch, Link
 from ansible_collections.gpuops.triage.plugins.plugin_utils.report.build import verdict_section
 from ansible_collections.gpuops.triage.plugins.plugin_utils.report.html.page import render
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.bisect import journal as bisect_journal
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.bisect import section as bisect
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.cleanup import section as cleanup
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.cleanup.visits import Visit
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.job import section as job
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.job.journal import JobAttempt, JobJournal
 
 from tests.unit.search.simulation import Cluster, search
 
@@ -139,7 +143,7 @@ def _profile(names):
 def _bisect(names):
     run = search(Cluster(names, dead=frozenset({BAD})))
     entries = [
-        bisect_journal.Entry(index, trial.round, list(trial.nodes), 900, False, trial.status, seconds=14)
+        bisect_journal.TrialEntry(index, trial.round, list(trial.nodes), 900, False, trial.status, seconds=14)
         for index, trial in enumerate(run.trials)
     ]
     return bisect.build_step(bisect.SearchRecord(names, run.answer, entries, run.trials, {}, {}), None)
@@ -165,7 +169,9 @@ def _job(names):
     others = [name for name in names if name != BAD]
     clean = Verdict(Outcome.COMPLETED, Cause.NONE, Action.NONE, "The job completed")
     attempts = [
-        Attempt(1, names[:-1], BEGAN - 900, status="failed", reason="exit status 1", finished=BEGAN, verdict=VERDICT),
-        Attempt(2, others, BEGAN + 700, status="completed", finished=BEGAN + 9000, verdict=clean),
+        JobAttempt(
+            1, names[:-1], BEGAN - 900, status="failed", reason="exit status 1", finished=BEGAN, verdict=VERDICT
+        ),
+        JobAttempt(2, others, BEGAN + 700, status="completed", finished=BEGAN + 9000, verdict=clean),
     ]
-    return job.build(Journal(attempts=attempts, avoided={BAD: "xid-79"}), "")
+    return job.build(JobJournal(attempts=attempts, avoided={BAD: "xid-79"}), "")

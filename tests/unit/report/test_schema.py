@@ -2,11 +2,11 @@ import json
 
 import jsonschema
 import pytest
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.model import OUTCOMES
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.layout import FORMAT
-from ansible_collections.gpuops.triage.plugins.plugin_utils.cleanup.summary import _WHY_IT_SURVIVED
-from ansible_collections.gpuops.triage.plugins.plugin_utils.recorder.model import OUTCOMES
 from ansible_collections.gpuops.triage.plugins.plugin_utils.report.build import STATUSES
-from ansible_collections.gpuops.triage.plugins.plugin_utils.search import BisectResult, Status
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.bisect.search import BisectResult, Status
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.cleanup.summary import _WHY_IT_SURVIVED
 
 from tests.schema import SCHEMA, VALIDATOR, valid_report
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.logscan.scanner import Scanner
+from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_files import loose
 from ansible_collections.gpuops.triage.plugins.plugin_utils.errors import InputError
-from ansible_collections.gpuops.triage.plugins.plugin_utils.intake import loose
 
 from tests.evidence import RUNS
 from tests.unit.intake.support import analyzed, tar_of

@@ -5,8 +5,8 @@ import subprocess
 from types import SimpleNamespace
 
 from ansible_collections.gpuops.triage.plugins.module_utils.processes.dumps import ask_ranks
-from ansible_collections.gpuops.triage.plugins.module_utils.processes.pipes import Rank, find_ranks
-from ansible_collections.gpuops.triage.plugins.module_utils.processes.table import Table
+from ansible_collections.gpuops.triage.plugins.module_utils.processes.pipes import LiveRank, find_ranks
+from ansible_collections.gpuops.triage.plugins.module_utils.processes.table import ProcessTable
 
 from .support import OWNER, file, folder, link
 
@@ -19,7 +19,7 @@ def test_a_set_uid_program_counts_as_the_user_who_started_it(top):
     ) as process:
         process.stdin.write(b"\n")
         process.stdout.readline()
-        table = Table()
+        table = ProcessTable()
         ranks = table.call(lambda: find_ranks(table, [table.process(process.pid)]))
     assert [rank.credentials for rank in ranks] == [(OWNER, OWNER, [])]
 
@@ -30,7 +30,7 @@ def test_a_planted_link_gets_no_pipe_written_and_no_file_copied(top):
         os.mkfifo(pipe, 0o600)
     link(tmp / "0.pipe", top / "private.pipe"), link(tmp / "dump_1", file(top / "secret"))
     process = SimpleNamespace(pid=os.getpid(), state="S")
-    ranks = [Rank(process, n, "", f"{tmp}/{n}.pipe", [f"{tmp}/dump_{n}"], None, (0, 0, [])) for n in (0, 1)]
+    ranks = [LiveRank(process, n, "", f"{tmp}/{n}.pipe", [f"{tmp}/dump_{n}"], None, (0, 0, [])) for n in (0, 1)]
 
     with (
         open(os.open(top / "private.pipe", os.O_RDWR | os.O_NONBLOCK), "rb") as private,

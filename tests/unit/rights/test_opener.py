@@ -11,7 +11,7 @@ import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils import deadline
 from ansible_collections.gpuops.triage.plugins.module_utils.evidence.finder import Place, find
 from ansible_collections.gpuops.triage.plugins.module_utils.evidence.kinds import Kinds
-from ansible_collections.gpuops.triage.plugins.module_utils.rights.folder import Refused
+from ansible_collections.gpuops.triage.plugins.module_utils.rights.folder import NotTheirsToRead
 from ansible_collections.gpuops.triage.plugins.module_utils.rights.opener import Opener, Origin, open_file
 from ansible_collections.gpuops.triage.plugins.module_utils.rights.patterns import Expansion
 from hypothesis import given
@@ -25,7 +25,7 @@ READERS = pytest.mark.parametrize("reader", [0, OPERATOR], ids=["root", "an oper
 def is_read(path, chosen_by=""):
     try:
         open_file(path, Origin(chosen_by)).close()
-    except Refused:
+    except NotTheirsToRead:
         return False
     return True
 
@@ -183,7 +183,7 @@ def test_a_link_swapped_in_at_full_speed_is_never_followed(top):
             with open_file(job / "logs/a.log") as log:
                 seen.add(log.read())
         except OSError as error:
-            seen.add("refused" if isinstance(error, Refused) else "changed")
+            seen.add("refused" if isinstance(error, NotTheirsToRead) else "changed")
     swapping.close()
     assert SECRET.encode() not in seen
 

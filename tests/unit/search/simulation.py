@@ -3,9 +3,15 @@
 import random
 from dataclasses import dataclass, field
 
-from ansible_collections.gpuops.triage.plugins.plugin_utils.search import Answer, Rules, Status, Trial, next_step
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.bisect.search import (
+    Answer,
+    SearchRules,
+    Status,
+    Trial,
+    next_step,
+)
 
-DEFAULTS = Rules()
+DEFAULTS = SearchRules()
 
 
 def names(count):

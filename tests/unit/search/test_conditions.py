@@ -4,7 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.search import Rules, Status, Trial, next_step
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.bisect.search import (
+    SearchRules,
+    Status,
+    Trial,
+    next_step,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -41,11 +46,11 @@ def racks(nodes, size):
 @pytest.mark.parametrize(
     ("factor", "rules"),
     [
-        (0.5, Rules()),
-        (0.5, Rules(max_concurrent=2)),
-        (0.8, Rules(figure_limit=90)),
-        (2, Rules(lower_is_better=True)),
-        (1.2, Rules(lower_is_better=True, figure_limit=110)),
+        (0.5, SearchRules()),
+        (0.5, SearchRules(max_concurrent=2)),
+        (0.8, SearchRules(figure_limit=90)),
+        (2, SearchRules(lower_is_better=True)),
+        (1.2, SearchRules(lower_is_better=True, figure_limit=110)),
     ],
 )
 @quick
@@ -71,7 +76,7 @@ def test_a_bad_switch_is_named_instead_of_its_nodes(fault, size, count, which, m
     nodes = names(size * count)
     labels = racks(nodes, size)
     behind = tuple(node for node in nodes if labels[node] == f"rack{which % count}")
-    answer = search(Switched(nodes, behind=frozenset(behind), fault=fault), Rules(switches=labels, **more)).answer
+    answer = search(Switched(nodes, behind=frozenset(behind), fault=fault), SearchRules(switches=labels, **more)).answer
     assert (answer.outcome, answer.suspects, answer.links) == ("link", (), ())
     assert answer.switches == {f"rack{which % count}": behind}
 
@@ -81,14 +86,16 @@ def test_a_bad_switch_is_named_instead_of_its_nodes(fault, size, count, which, m
 )
 def test_two_switches(fault, named):
     nodes = names(16)
-    answer = search(Switched(nodes, behind=frozenset(nodes[8:]), fault=fault), Rules(switches=racks(nodes, 8))).answer
+    answer = search(
+        Switched(nodes, behind=frozenset(nodes[8:]), fault=fault), SearchRules(switches=racks(nodes, 8))
+    ).answer
     assert (sorted(answer.switches), answer.suspects) == (named, ())
 
 
 def test_a_bad_switch_and_a_bad_node_elsewhere():
     nodes = names(32)
     cluster = Switched(nodes, behind=frozenset(nodes[8:16]), bad_nics=frozenset(["n020"]))
-    answer = search(cluster, Rules(switches=racks(nodes, 8))).answer
+    answer = search(cluster, SearchRules(switches=racks(nodes, 8))).answer
     assert (answer.outcome, answer.suspects, list(answer.switches)) == ("nodes", ("n020",), ["rack1"])
 
 
@@ -98,14 +105,14 @@ def test_a_bad_switch_and_a_bad_node_elsewhere():
 def test_labels_change_no_other_answer(model, size, count, seed):
     cluster = plant(model, count - count % size or size, seed)
     if len(cluster.nodes) > 4:
-        answer = search(cluster, Rules(switches=racks(cluster.nodes, size), confirm_every_pair=True)).answer
+        answer = search(cluster, SearchRules(switches=racks(cluster.nodes, size), confirm_every_pair=True)).answer
         assert cluster.is_explained_by(answer) and not answer.switches
 
 
 def test_labels_cost_no_round():
     for seed in range(20):
         cluster = plant("one NIC", 64, seed)
-        assert search(cluster, Rules(switches=racks(cluster.nodes, 8))).rounds == 3
+        assert search(cluster, SearchRules(switches=racks(cluster.nodes, 8))).rounds == 3
 
 
 @quick
@@ -121,7 +128,7 @@ def test_a_lost_node_is_neither_cleared_nor_blamed(count, seed, lost, last_round
 
 def test_a_suspect_whose_other_partner_is_lost_gets_a_new_one():
     cluster = Cluster(names(4), dead=frozenset(["n000"]))
-    run = search(cluster, Rules(max_concurrent=1), lost_after={"n002": 3})
+    run = search(cluster, SearchRules(max_concurrent=1), lost_after={"n002": 3})
     assert run.answer.suspects == ("n000",) and run.rounds < 15
 
 
@@ -130,7 +137,9 @@ def test_a_suspect_whose_other_partner_is_lost_gets_a_new_one():
     model=st.sampled_from(["one node", "three nodes", "three NICs", "node and link"]),
     count=st.integers(4, 7),
     seed=seeds,
-    rules=st.sampled_from([Rules(), Rules(max_concurrent=1), Rules(min_nodes=3), Rules(multiple_of=2)]),
+    rules=st.sampled_from(
+        [SearchRules(), SearchRules(max_concurrent=1), SearchRules(min_nodes=3), SearchRules(multiple_of=2)]
+    ),
     lost=st.dictionaries(st.sampled_from(names(4)), st.integers(1, 4), max_size=2),
 )
 def test_a_trial_that_always_fails_is_not_repeated_for_ever(model, count, seed, rules, lost):
@@ -156,7 +165,7 @@ def test_a_launcher_that_never_works_is_not_a_broken_test():
 @given(model=st.sampled_from(list(MODELS)), seed=seeds, budget=st.integers(1, 30))
 def test_a_trial_budget_is_kept_and_nothing_false_is_claimed(model, seed, budget):
     cluster = plant(model, 32, seed)
-    run = search(cluster, Rules(max_trials=budget))
+    run = search(cluster, SearchRules(max_trials=budget))
     assert len(run.trials) <= budget
     assert cluster.bad.issuperset(run.answer.suspects)
     assert (cluster.dead | cluster.bad_nics).isdisjoint(run.answer.cleared)
@@ -166,17 +175,17 @@ def test_a_trial_budget_is_kept_and_nothing_false_is_claimed(model, seed, budget
 
 def test_a_small_budget_is_spent_on_larger_sets():
     cluster = plant("one NIC", 512, 0)
-    assert cluster.is_explained_by(search(cluster, Rules(max_trials=30)).answer)
+    assert cluster.is_explained_by(search(cluster, SearchRules(max_trials=30)).answer)
 
 
 def test_out_of_time_says_what_is_cleared():
     trials = [Trial(1, ("a", "b"), Status.PASS), Trial(1, ("c", "d"), Status.HANG)]
-    answer = next_step("abcd", trials, Rules(), out_of_time=True)
+    answer = next_step("abcd", trials, SearchRules(), out_of_time=True)
     assert (answer.outcome, answer.cleared, answer.unresolved) == ("inconclusive", ("a", "b"), ("c", "d"))
 
 
 def test_less_proof_costs_fewer_rounds():
-    cheap = Rules(failures_to_convict=2, passes_to_clear=2)
+    cheap = SearchRules(failures_to_convict=2, passes_to_clear=2)
     assert search(plant("none", 64, 0), cheap).rounds == 2
     cluster = plant("one NIC", 64, 0)
     run = search(cluster, cheap)

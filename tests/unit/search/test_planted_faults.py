@@ -1,7 +1,7 @@
 """Each kind of fault gets its answer, at any size and position, within the promised rounds and trials."""
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.search import Rules, Status
+from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.bisect.search import SearchRules, Status
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,7 +17,7 @@ quick = settings(max_examples=25, deadline=None, derandomize=True, database=None
 @given(count=st.integers(5, 70), seed=seeds, cap=st.sampled_from([None, None, 1, 2, 5]))
 def test_steady_fault_is_named(model, count, seed, cap):
     cluster = plant(model, count, seed)
-    answer = search(cluster, Rules(max_concurrent=cap, confirm_every_pair=True)).answer
+    answer = search(cluster, SearchRules(max_concurrent=cap, confirm_every_pair=True)).answer
     assert cluster.is_explained_by(answer)
     assert not answer.untested_pairs
 
@@ -27,7 +27,7 @@ def test_steady_fault_is_named(model, count, seed, cap):
 @settings(quick, max_examples=6)
 @given(count=st.integers(12, 40), seed=seeds)
 def test_steady_fault_is_named_when_the_test_needs_certain_sizes(model, sizes, count, seed):
-    rules = Rules(confirm_every_pair=True, **sizes)
+    rules = SearchRules(confirm_every_pair=True, **sizes)
     cluster = plant(model, count, seed)
     if model == "scale":
         cluster.fails_from = min(max(cluster.fails_from, 5), rules.size_within(count))
@@ -54,7 +54,7 @@ def test_three_bad_neighbours_take_four_rounds(positions):
 
 def test_two_at_a_time_takes_13_trials_wherever_the_node_is():
     for node in names(64):
-        run = search(Cluster(names(64), bad_nics=frozenset([node])), Rules(max_concurrent=2))
+        run = search(Cluster(names(64), bad_nics=frozenset([node])), SearchRules(max_concurrent=2))
         assert run.answer.suspects == (node,)
         assert len(run.trials) <= 13
 
@@ -64,7 +64,7 @@ def test_a_link_to_a_partner_that_sat_out_is_declared_untested():
     untested = search(cluster).answer.untested_pairs
     assert 1 <= len(untested) <= 3
     cluster.links = untested[:1]
-    assert cluster.is_explained_by(search(cluster, Rules(confirm_every_pair=True)).answer)
+    assert cluster.is_explained_by(search(cluster, SearchRules(confirm_every_pair=True)).answer)
 
 
 @pytest.mark.parametrize("count", [3, 4, 7, 12])
@@ -78,7 +78,7 @@ def test_small_clusters_leave_no_pair_untested(count):
 
 @pytest.mark.parametrize(("cap", "rounds"), [(None, 2), (2, 4)])
 def test_broken_test_is_found_early(cap, rounds):
-    run = search(plant("broken test", 64, 0), Rules(max_concurrent=cap))
+    run = search(plant("broken test", 64, 0), SearchRules(max_concurrent=cap))
     assert (run.answer.outcome, run.answer.suspects, run.rounds) == ("broken_test", (), rounds)
 
 
@@ -138,5 +138,5 @@ def test_very_few_nodes(model, count, outcome):
 
 
 def test_a_test_that_needs_every_node_cannot_be_bisected():
-    answer = search(plant("one node", 8, 0), Rules(min_nodes=8)).answer
+    answer = search(plant("one node", 8, 0), SearchRules(min_nodes=8)).answer
     assert (answer.outcome, answer.suspects, len(answer.unresolved)) == ("inconclusive", (), 8)

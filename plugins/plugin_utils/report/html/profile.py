@@ -59,7 +59,7 @@ def section(report: Report) -> Section | None:
 
 
 def _named(ranks: Sequence[int]) -> str:
-    from ...recorder.wording import fold_ranks  # seldom needed, and it brings in the whole recorder
+    from ...analysis.recorder.wording import fold_ranks  # seldom needed, and it brings in the whole recorder
 
     return named_ranks(fold_ranks(ranks))
 

@@ -1,0 +1,145 @@
+"""Deciding, from all the hosts' lists, what is fetched and scanned, by whom, and where it goes."""
+
+from __future__ import annotations
+
+import dataclasses
+import shutil
+from dataclasses import dataclass, field
+
+from ...bundle import files, manifest
+from ...bundle.records import Gathering, HostRecord
+from ...model.hosts import HostNames
+from ...model.scope import Window
+from ...run.state import Run
+from ...scope.files import EARLY, LATE, JobFiles, is_output_of_all_nodes
+from ...scope.window import given_window, joined, launch_window, live_window
+from ...settings.collection import Collection, Filters
+from ...slurm.model import SlurmJob
+from .batches import is_small, plan_path
+from .controller_view import seen_by_controller
+from .placement import Sighting, place
+from .sharing import write_batches
+from .trees import Tree, Trees
+
+# Below this, another visit to every host costs more time than the bulk does.
+_LITTLE_BULK = 32 << 20
+
+
+@dataclass
+class Plan:
+    window: Window
+    fetch: list[Sighting] = field(default_factory=list)
+    unchanged: int = 0
+    has_bulk: bool = False
+
+
+def make_plan(run: Run, fetch: bool, scrape: bool) -> Plan:
+    hosts = {name: run.host(name) for name in run.focus.hosts}
+    trees = Trees(run).load()
+    job = SlurmJob.from_dict(run.focus.slurm_job) if run.focus.slurm_job else None
+    job_files = _job_files(run, job, trees, hosts)
+    window = job_files.window
+    wanted, logs = _choose(run, _distinct(trees), hosts, job_files)
+    plan = Plan(window)
+    with run.bundle.lock():
+        entries = manifest.load_entries(run.bundle)
+        plan.fetch = place(run, wanted, entries, run.settings(Collection).compress) if fetch else []
+        plan.unchanged = len(wanted) - len(plan.fetch) if fetch else 0
+    for host in hosts.values():
+        run.save_host(host)
+    _save_gathering(run, Gathering(slurm_job=run.focus.slurm_job, scraped=scrape, job_id=run.focus.job_id), window)
+
+    local = seen_by_controller([sighting.first for sighting in plan.fetch])
+    moving = [] if run.check else plan.fetch
+    small = [sighting for sighting in moving if is_small(sighting.first.kind, sighting.first.size)]
+    bulk = [sighting for sighting in moving if not is_small(sighting.first.kind, sighting.first.size)]
+    # When every host is visited at once and no verdict is waiting, small files first within each visit will do.
+    all_at_once = not scrape and len(hosts) <= run.forks
+    plan.has_bulk = not all_at_once and sum(sighting.first.size for sighting in bulk) > _LITTLE_BULK
+    scans = [dataclasses.replace(sighting, target="", gzip=False) for sighting in logs if scrape]
+    shutil.rmtree(plan_path(run), ignore_errors=True)
+    write_batches(run, plan_path(run) / "first", scans + small + ([] if plan.has_bulk else bulk), local)
+    write_batches(run, plan_path(run) / "bulk", bulk if plan.has_bulk else [], local)
+    request: dict[str, object] = {"since": window.since, "until": window.until, "catalog": None}
+    if scrape:
+        from ...catalog import load_catalog
+
+        request["catalog"] = load_catalog(run.bundle.catalog_files()).for_hosts()
+    files.write_json(plan_path(run) / "scrape.json", request)
+    files.write_json(plan_path(run) / "total.json", sum(sighting.first.size for sighting in plan.fetch))
+    return plan
+
+
+def _job_files(run: Run, job: SlurmJob | None, trees: list[Tree], hosts: dict[str, HostRecord]) -> JobFiles:
+    if run.focus.launched:
+        return JobFiles(launch_window(*run.focus.launched), True, job)
+    filters = run.settings(Filters)
+    stamps = {name: host.facts["last_stamp"] for name, host in hosts.items() if host.facts.get("last_stamp")}
+    window = live_window(given_window(filters.since, filters.until), job, _newest(trees, hosts), stamps)
+    return JobFiles(window, filters.since is not None or bool(job and job.start), job)
+
+
+def _newest(trees: list[Tree], hosts: dict[str, HostRecord]) -> dict[str, float]:
+    """When each host's newest evidence was written. Only what the user pointed at says when the job ran."""
+    newest: dict[str, float] = {}
+    for tree in trees:
+        if times := [file.mtime_ns for file in tree.files if file.asked]:
+            written = max(times) / 1e9 - hosts[next(iter(tree.seen_by))].facts["clock_offset"]
+            newest |= {host: max(written, newest.get(host, written)) for host in tree.seen_by}
+    return newest
+
+
+def _distinct(trees: list[Tree]) -> list[Sighting]:
+    """Each file once, with the hosts that see it. Files that the same hosts see share one dictionary of them."""
+    found: dict[tuple[str, str], Sighting] = {}
+    paths: set[tuple[str, str]] = set()
+    unions: dict[tuple[int, int], dict[str, str]] = {}
+    for tree in trees:
+        for file in tree.files:
+            if sighting := found.get((file.identity, file.relative)):
+                pair = id(sighting.seen_by), id(tree.seen_by)
+                sighting.seen_by = unions.get(pair) or unions.setdefault(pair, sighting.seen_by | tree.seen_by)
+            elif (file.identity, file.source) not in paths:
+                found[file.identity, file.relative] = Sighting(file, tree.seen_by)
+                paths.add((file.identity, file.source))
+    return list(found.values())
+
+
+def _choose(
+    run: Run, sightings: list[Sighting], hosts: dict[str, HostRecord], job_files: JobFiles
+) -> tuple[list[Sighting], list[Sighting]]:
+    """The files to collect, and the logs to scan."""
+    # The job's other hosts may be dead, or left out by --limit.
+    job = job_files.job
+    members = max(len(hosts if run.task == "run_job" else run.node_ranks), len(job.all_nodes if job else ()))
+    only_one_answered = members > 1 and sum(host.answered for host in hosts.values()) == 1
+    names = HostNames.of(host.as_host() for host in hosts.values())
+    machines: dict[int, int] = {}
+    wanted, logs = [], []
+    for sighting in sightings:
+        file, host = sighting.first, hosts[next(iter(sighting.seen_by))]
+        if id(sighting.seen_by) not in machines:
+            machines[id(sighting.seen_by)] = len(set(map(names.find, sighting.seen_by)))
+        may_be_anyones = only_one_answered and (
+            file.identity.startswith("net ") or is_output_of_all_nodes(job, file.source)
+        )
+        sighting.shared = machines[id(sighting.seen_by)] > 1 or may_be_anyones
+        reason = job_files.why_left_out(file, host.facts["clock_offset"])
+        if reason is None:
+            wanted.append(sighting)
+        elif file.asked or reason not in (EARLY, LATE):
+            host.skipped.append({"source": file.source, "reason": reason})
+        if (reason is None and file.kind == "log") or (reason and job_files.is_scanned_though_left_out(file, reason)):
+            logs.append(sighting)
+    return wanted, logs
+
+
+def _save_gathering(run: Run, gathering: Gathering, window: Window) -> None:
+    with run.bundle.lock():
+        if earlier := run.bundle.gathering(run.focus.part):
+            gathering.scraped |= earlier.scraped
+            gathering.launch = earlier.launch
+            # The host that failed first fell silent first, and may be in another AWX slice.
+            if {host.name for host in run.bundle.hosts(run.focus.part)} - set(run.focus.hosts):
+                window = joined(earlier.window, window)
+        run.bundle.save_gathering(run.focus.part, gathering.with_window(window))

@@ -1,0 +1,74 @@
+"""Cutting the work into batches, so that the hosts that see the same files share them out."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from pathlib import Path
+
+from ...bundle import files
+from ...run.state import Run
+from .batches import Batch, Item, is_small
+from .placement import Sighting
+
+_FILE_OVERHEAD = 1 << 16
+_LEAST_BATCH = 4 << 20
+
+
+def write_batches(run: Run, folder: Path, work: list[Sighting], seen_here: set[tuple[str, str]]) -> None:
+    by_same_hosts: dict[int, list[Sighting]] = defaultdict(list)
+    for sighting in work:
+        by_same_hosts[id(sighting.seen_by)].append(sighting)
+    by_hosts: dict[tuple[str, ...], list[Item]] = defaultdict(list)
+    for alike in by_same_hosts.values():
+        roots = set(alike[0].seen_by.values())
+        by_hosts[tuple(alike[0].seen_by)] += [_item(sighting, roots, seen_here) for sighting in alike]
+    assigned: dict[str, dict[str, list[int]]] = defaultdict(lambda: {"own": [], "shared": []})
+    number = 0
+    for seen_by, items in by_hosts.items():
+        items.sort(key=lambda item: not is_small(item.kind, item.size))
+        shares = _spread(items, min(len(seen_by), run.forks))
+        numbers = list(range(number, number := number + len(shares)))
+        for batch, share in zip(numbers, shares, strict=True):
+            Batch(folder / f"batch-{batch}.json", share, seen_by[0]).save()
+        for position, host in enumerate(seen_by):
+            # Each host starts at another batch, and goes round.
+            turn = position % len(numbers)
+            assigned[host]["own" if len(seen_by) == 1 else "shared"] += numbers[turn:] + numbers[:turn]
+    for host, batches in assigned.items():
+        files.write_json(folder / f"host-{run.node_ranks[host]}.json", batches)
+
+
+def _item(sighting: Sighting, roots: set[str], seen_here: set[tuple[str, str]]) -> Item:
+    file, source = sighting.first, sighting.first.source
+    elsewhere = None
+    if roots != {file.root}:
+        elsewhere = {host: f"{root}/{file.relative}" for host, root in sighting.seen_by.items() if root != file.root}
+    return Item(
+        source=source,
+        target=sighting.target,
+        host=sighting.owner,
+        kind=file.kind,
+        size=file.size,
+        mtime_ns=file.mtime_ns,
+        identity=file.identity,
+        gzip=sighting.gzip,
+        local=bool(sighting.target) and (source, file.identity) in seen_here,
+        sources=elsewhere,
+        origin=file.origin,
+    )
+
+
+def _spread(items: list[Item], workers: int) -> list[list[Item]]:
+    """Shares of about equal cost, each in the original order."""
+    costs = [item.size + _FILE_OVERHEAD for item in items]
+    count = max(1, min(workers, len(items), sum(costs) // _LEAST_BATCH))
+    if count == 1:
+        return [items]
+    loads = [(0, share) for share in range(count)]
+    shares: list[list[int]] = [[] for _ in loads]
+    for index in sorted(range(len(items)), key=lambda index: -costs[index]):
+        load, share = loads[0]
+        heapq.heapreplace(loads, (load + costs[index], share))
+        shares[share].append(index)
+    return [[items[index] for index in sorted(share)] for share in shares]

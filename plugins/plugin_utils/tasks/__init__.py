@@ -1,0 +1,1 @@
+"""What acts on the cluster: clean-up, launches, supervised jobs and bisection."""

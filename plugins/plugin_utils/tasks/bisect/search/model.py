@@ -1,0 +1,96 @@
+"""What the search is told and what it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from ....model.findings import BisectResult
+
+Group = frozenset[str]
+
+
+class Status(StrEnum):
+    PASS = "PASS"
+    FAIL = "FAIL"
+    HANG = "HANG"
+    SLOW = "SLOW"
+    ERROR = "ERROR"  # The test did not get to run or to finish, so the trial is evidence of nothing.
+
+
+@dataclass(frozen=True)
+class Trial:
+    round: int
+    nodes: tuple[str, ...]
+    status: Status
+    figure: float | None = None
+
+
+@dataclass(frozen=True)
+class SearchRules:
+    failures_to_convict: int = 3
+    passes_to_clear: int = 4
+    confirm_every_pair: bool = False
+    min_nodes: int = 1
+    multiple_of: int = 1
+    max_concurrent: int | None = None
+    max_trials: int | None = None
+    max_rounds: int = 100
+    switches: Mapping[str, str] = field(default_factory=dict)  # node -> label
+    slow_ratio: float = 0.7
+    figure_limit: float | None = None
+    lower_is_better: bool = False
+
+    @property
+    def passes_after_failures(self) -> int:
+        """Passes a node before a link or a size takes the blame, since one node that fails now and then mimics both."""
+        return self.passes_to_clear * 5 // 2
+
+    def size_for(self, count: int) -> int:
+        """The smallest trial that the test accepts and that holds `count` nodes."""
+        return -(-max(count, self.min_nodes) // self.multiple_of) * self.multiple_of
+
+    def size_within(self, count: int) -> int:
+        """The largest trial that `count` nodes can fill, or 0."""
+        size = count - count % self.multiple_of
+        return size if size >= self.min_nodes else 0
+
+
+@dataclass(frozen=True)
+class TrialRound:
+    """Disjoint trials to run at once."""
+
+    trials: tuple[tuple[str, ...], ...]
+    purpose: str
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Trials of `passes` nodes pass, and trials of `fails` nodes or more fail."""
+
+    passes: int
+    fails: int
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A stage's reason to end the search."""
+
+    outcome: BisectResult
+    reason: str
+    scale: Scale | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    outcome: BisectResult
+    reason: str
+    suspects: tuple[str, ...]
+    links: tuple[tuple[str, ...], ...]
+    switches: Mapping[str, tuple[str, ...]]  # label -> its nodes
+    scale: Scale | None
+    cleared: tuple[str, ...]
+    unresolved: tuple[str, ...]  # Neither cleared nor blamed; includes `unavailable`.
+    unavailable: tuple[str, ...]
+    untested_pairs: tuple[tuple[str, ...], ...]  # Left by partners that sat out the confirmation.

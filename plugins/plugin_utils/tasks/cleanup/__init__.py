@@ -1,0 +1,1 @@
+"""The controller's side of a clean-up: what to ask of each host, and what to report."""

@@ -1,0 +1,1 @@
+"""Reaching a host, and all use of Ansible's internals."""
