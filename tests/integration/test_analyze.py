@@ -3,11 +3,12 @@
 import hashlib
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import zstandard
 
-from tests.evidence import RUNS, local_play
+from tests.evidence import RUNS, analyze_here, local_play
 from tests.lab import ROOT
 
 EXPECTED = json.loads((RUNS / "expected.json").read_text())
@@ -56,6 +57,30 @@ def test_a_bundle_of_format_1_gives_the_same_verdict_and_is_not_altered(tmp_path
         name: host["status"] for name, host in stored["hosts"].items()
     }
     assert fingerprint(source) == before
+
+
+@pytest.mark.parametrize("name", ["postmortem", "run-job", "bisect"])
+def test_a_bundle_of_1_1_0_opens_whole(tmp_path, name):
+    source = ROOT / "tests/data/bundle-1.1.0" / name
+    stored = json.loads((source / "report.json").read_text())
+    report, _ = analyze_here(source, tmp_path)
+    assert stored.keys() <= report.keys()
+    assert (report["integrity"]["damaged"], report["notes"]) == ([], stored["notes"])
+    for key in ("cause", "action", "origin", "signature", "suspects", "exclude"):
+        assert report["verdict"][key] == stored["verdict"][key]
+    for key in ("bisect", "cleanup", "window", "evidence", "host_counts"):
+        assert report.get(key) == stored.get(key)
+    for key, fields in (("faults", ("host", "line", "signature")), ("flight_recorder", ("outcome", "culprit_ranks"))):
+        old, new = ({str([row[field] for field in fields]) for row in each.get(key, [])} for each in (stored, report))
+        assert old <= new
+    assert (tmp_path / "bundle/report.html").exists()
+
+
+def test_an_archive_of_one_hosts_folder_names_the_host(tmp_path):
+    (tmp_path / "gpu07").mkdir()
+    (tmp_path / "gpu07/job.log").write_text("step 1\nRuntimeError: CUDA error: uncorrectable ECC error encountered\n")
+    archive = shutil.make_archive(str(tmp_path / "night"), "gztar", tmp_path, "gpu07")
+    assert analyze_here(Path(archive), tmp_path)[0]["verdict"]["suspects"] == ["gpu07"]
 
 
 def test_an_archive_is_read_as_its_folder(tmp_path):

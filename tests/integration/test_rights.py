@@ -49,7 +49,7 @@ def test_links_of_every_kind_and_a_swap_between_listing_and_reading(make_lab):
         python = f'#!/bin/sh\n/usr/bin/python3 "$@"\nsudo {AS_PLAIN} sh /scratch/swap </dev/null\n'
         host.write("/scratch/python", python, 0o755)
     as_plain(lab.hosts[0], "chmod -R go= /scratch/job/own.log /home/plain; chmod 700 /scratch/job")
-    # A trace is listed by its name alone, and the controller, as root, sees the same storage.
+    # The controller, as root, sees the same storage.
     (lab.shared / "private.trace.json").write_text(SECRET)
     (lab.shared / "private.trace.json").chmod(0o600)
     as_plain(lab.hosts[2], "mkdir /shared/job; ln -s ../private.trace.json /shared/job/a.trace.json")
@@ -68,7 +68,7 @@ def test_links_of_every_kind_and_a_swap_between_listing_and_reading(make_lab):
     left = ("torch_profiler", "deep/logs", "a.log", "hard.log", "swapped.log", "swapped/a.log")
     for name in ("node01", "node02"):
         assert refused(play, name) >= {"/scratch/globbed/x", *(f"/scratch/job/{path}" for path in left)}
-    assert skipped(play)["node03", "/shared/job/a.trace.json"] == "not fetched: Permission denied"
+    assert skipped(play)["node03", "/shared/job/a.trace.json"] == "Permission denied"
     assert set(play.statuses.values()) == {"partial"}
     assert play.report["faults"] == []
 

@@ -10,6 +10,7 @@ import sys
 import time
 
 from tests.evidence import RUNS, collected, local_play, plant_run
+from tests.hard_cases import ECC
 from tests.lab import ROOT
 
 XID_79 = "NVRM: Xid (PCI:0000:1b:00): 79, pid='<unknown>', name=<unknown>, GPU has fallen off the bus."
@@ -108,6 +109,26 @@ def test_a_host_that_rebooted_under_the_job_is_the_suspect(make_lab):
     os.utime(lab.hosts[1].write("/scratch/job.log", "step 1\n"), (time.time() - 400,) * 2)
     verdict = lab.play("scrape_faults", paths="/scratch", kernel_log=False).report["verdict"]
     assert (verdict["signature"], verdict["suspects"]) == ("host-rebooted", ["node02"])
+
+
+def test_a_path_that_names_nothing_is_the_headline(make_lab):
+    lab = make_lab(2)
+    killed = "Out of memory: Killed process 77 (chrome) total-vm:9kB, anon-rss:8kB"
+    for host in lab.hosts:
+        host.write("/tmp/kernel", kernel_line(killed, time.time() - 60))
+    verdict = lab.play("scrape_faults", paths="/scratch/mistyped", kernel_log="/tmp/kernel").report["verdict"]
+    assert (verdict["cause"], verdict["suspects"]) == ("unknown", [])
+    assert "/scratch/mistyped" in verdict["headline"]
+
+
+def test_two_inventory_names_for_one_machine_are_one_suspect(make_lab):
+    lab = make_lab(3)
+    for host, last in zip(lab.hosts, (TIMEOUT, f"{ECC}\n", TIMEOUT), strict=True):
+        host.write("/scratch/job.log", f"step 1\n{last}")
+    lab.inventory.write_text(lab.inventory.read_text().replace("node02", "node02\nsecond ansible_host=node02", 1))
+    play = lab.play("scrape_faults", paths="/scratch", kernel_log=False)
+    assert len(play.statuses) == 4
+    assert (play.report["verdict"]["cause"], play.report["verdict"]["suspects"]) == ("node", ["node02"])
 
 
 def test_postmortem_joins_the_recorder_and_the_kernel_log_and_changes_nothing(lab, tmp_path):

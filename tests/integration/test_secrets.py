@@ -46,7 +46,8 @@ def test_logs_file_names_commands_and_errors_from_hosts(make_lab):
 
     # As version 1.1.0 wrote them.
     for record in (play.bundle / "records").rglob("*.json"):
-        record.write_text(record.read_text().replace("KEY=***", json.dumps(f"KEY={SECRET} {CONTROLS}")[1:-1]))
+        unmasked = record.read_text().replace("KEY=***", json.dumps(f"KEY={SECRET} {CONTROLS}")[1:-1])
+        record.write_text(unmasked.replace('"clues"', '"ties"'))
     assert_safe(lab.play("analyze", inventory=False, env=SHOW_ALL, source=str(play.bundle)))
 
 

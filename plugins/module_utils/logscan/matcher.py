@@ -20,7 +20,8 @@ _DENIED_BEFORE = (
     r"|(?:^|[|;$+] ?)(?:sudo )?[ez]?grep [^|;]*$"
     r"|(?:^|\]:|\d:) {2,}(?:raise|except|if|elif|assert|case|return|print|logger\.\w+)[ (]"
     # Settings, comments, traced commands and commit messages.
-    r"|(?<!rror)(?<!rrors)[:=] ?[\[{](?:['\"][^'\"]{0,80}['\"], ?){0,40}['\"][^'\"]{0,40}$|^ *- ['\"][^'\"]{0,40}$"
+    r"|(?<!rror)(?<!rrors)(?<![\]\d])[:=] ?[\[{](?:['\"][^'\"]{0,80}['\"], ?){0,40}['\"][^'\"]{0,40}$"
+    r"|^ *- ['\"][^'\"]{0,40}$"
     r"|(?:retr(?:y|i)|ignor|restart|fatal|known|watch|match|filter|pattern|regex|allow|skip)[\w-]{0,24}['\"]?"
     r"(?:=| \.{3,} |: ['\"|\[])[^=:]{0,200}$"
     r"|^(?:\d+: )?(?:#+ ?[a-z]|\++ (?:echo|export|[a-z_]+=)|export |commit [0-9a-f]{7}|head is now at).{0,200}$"

@@ -9,7 +9,7 @@ from ...module_utils.quoting import quote
 from ..bundle.layout import Bundle
 from ..bundle.manifest import Entry
 from ..bundle.records import Gathering
-from ..model.findings import Findings, Wait, WaitKind
+from ..model.findings import Findings, Wait
 from ..model.scope import Scope
 from ..model.verdict import Outcome
 from ..scope.named_paths import hosts_in_paths
@@ -51,7 +51,7 @@ def add_wait(findings: Findings, scope: Scope, recorded: RecorderResult, dumps: 
     ]
     unfinished = [found for found in begun if found.slurm_says is not Outcome.COMPLETED and not found.course.finished]
     (unfinished or begun or findings.attempts)[-1].wait = Wait(
-        WaitKind(epoch.outcome),
+        epoch.outcome,
         quote(epoch.summary.rstrip(".")),
         tuple(epoch.culprit_ranks),
         tuple(epoch.culprit_hosts),

@@ -163,6 +163,8 @@ class LaunchEnd:
 
 
 class WaitKind(StrEnum):
+    """Strongest first: an epoch with several findings takes its outcome from the first."""
+
     MISMATCH = "mismatch"
     NEVER_ARRIVED = "never_arrived"
     NO_DUMP = "no_dump"

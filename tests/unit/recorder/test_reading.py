@@ -11,7 +11,7 @@ import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.evidence.dumps import looks_like_dump
 from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder import decode
 from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.analysis import analyze_dumps
-from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.model import OUTCOMES
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.findings import WaitKind
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -163,4 +163,4 @@ def test_any_value_in_any_field_is_skipped_or_analysed(data):
     place[data.draw(st.sampled_from(list(place)))] = data.draw(VALUES)
     with contextlib.suppress(decode.Unreadable):
         epochs = analyze(named({**PIPELINE, rank: document})).epochs
-        assert epochs and all(epoch.outcome in OUTCOMES and "\n" not in epoch.summary for epoch in epochs)
+        assert epochs and all(epoch.outcome in list(WaitKind) and "\n" not in epoch.summary for epoch in epochs)

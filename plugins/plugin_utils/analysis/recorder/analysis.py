@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from . import model
+from ...model.findings import WaitKind
 from .agreement import GroupHistory
 from .calls import Call
 from .dump import Dump
@@ -72,7 +72,7 @@ def diagnose_runs(
 
 
 def _diagnose(run: DumpSet, job: RecordedJob, hosts: RankHosts) -> Epoch:
-    epoch = Epoch(0, model.INCONCLUSIVE, "", quorum=run.quorum, attempt=run.attempt, dumps=len(job.dumps))
+    epoch = Epoch(0, WaitKind.INCONCLUSIVE, "", quorum=run.quorum, attempt=run.attempt, dumps=len(job.dumps))
     epoch.last_activity = run.end
     epoch.missing_ranks = sorted(job.missing)
     epoch.uncollected_ranks = [rank for rank in epoch.missing_ranks if hosts.of(rank) in hosts.silent]
@@ -92,7 +92,7 @@ def _diagnose(run: DumpSet, job: RecordedJob, hosts: RankHosts) -> Epoch:
         _describe(epoch, graph, roots, hosts)
     else:
         epoch.outcome, epoch.summary = _without_waits(job, hosts)
-    if run.clock_errors and epoch.outcome != model.INCONCLUSIVE:
+    if run.clock_errors and epoch.outcome != WaitKind.INCONCLUSIVE:
         epoch.notes.append(f"{clock_error(run, hosts)}, which was put down to a wrong clock")
     if unexplained := job.missing.difference(epoch.culprit_ranks, epoch.candidate_ranks):
         epoch.notes.append(f"no dump of {name_ranks(unexplained, hosts)}")
@@ -103,7 +103,7 @@ def _diagnose(run: DumpSet, job: RecordedJob, hosts: RankHosts) -> Epoch:
     return epoch
 
 
-def _without_waits(job: RecordedJob, hosts: RankHosts) -> tuple[str, str]:
+def _without_waits(job: RecordedJob, hosts: RankHosts) -> tuple[WaitKind, str]:
     dumps = [one.dump for one in job.dumps.values()]
     if job.missing:
         doubt = f"there is no dump of {name_ranks(job.missing, hosts)}"
@@ -118,8 +118,8 @@ def _without_waits(job: RecordedJob, hosts: RankHosts) -> tuple[str, str]:
     elif not any(dump.entries or any(track.enqueued for track in dump.tracks.values()) for dump in dumps):
         doubt = "they hold no calls at all; is TORCH_FR_BUFFER_SIZE 0?"
     else:
-        return model.HEALTHY, f"no call is unfinished on any of {len(dumps)} ranks"
-    return model.INCONCLUSIVE, f"the dumps show no unfinished call, but {doubt}"
+        return WaitKind.HEALTHY, f"no call is unfinished on any of {len(dumps)} ranks"
+    return WaitKind.INCONCLUSIVE, f"the dumps show no unfinished call, but {doubt}"
 
 
 def _describe(epoch: Epoch, graph: WaitGraph, roots: list[Root], hosts: RankHosts) -> None:

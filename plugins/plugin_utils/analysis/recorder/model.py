@@ -6,15 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-MISMATCH = "mismatch"
-NEVER_ARRIVED = "never_arrived"
-NO_DUMP = "no_dump"
-CYCLE = "cycle"
-STUCK = "stuck"
-INCONCLUSIVE = "inconclusive"
-HEALTHY = "healthy"
-# Strongest first: an epoch with several findings takes its outcome from the first.
-OUTCOMES = (MISMATCH, NEVER_ARRIVED, NO_DUMP, CYCLE, STUCK, INCONCLUSIVE, HEALTHY)
+from ...model.findings import WaitKind
 
 
 @dataclass(frozen=True)
@@ -56,7 +48,7 @@ class Link:
 class WaitRoot:
     """One root of the waiting. A job can have several at once."""
 
-    outcome: str
+    outcome: WaitKind
     summary: str
     culprit_ranks: list[int] = field(default_factory=list)
     candidate_ranks: list[int] = field(default_factory=list)  # where to look when no rank can be blamed
@@ -69,7 +61,7 @@ class Epoch:
     """One run, attempt or quorum: an entry of flight_recorder[] in report.json."""
 
     epoch: int  # the quorum id, else the attempt's number, else the position among the epochs, from 0
-    outcome: str
+    outcome: WaitKind
     summary: str
     culprit_ranks: list[int] = field(default_factory=list)
     culprit_hosts: list[str] = field(default_factory=list)

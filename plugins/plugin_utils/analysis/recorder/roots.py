@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from . import model
+from ...model.findings import WaitKind
 from .hosts import RankHosts
 from .job import Group, RecordedJob
 from .mismatch import first_among_finished
@@ -40,18 +40,18 @@ class RootKind(enum.Enum):
     TOO_EARLY = enum.auto()
 
     @property
-    def outcome(self) -> str:
-        return _OUTCOMES.get(self, model.INCONCLUSIVE)
+    def outcome(self) -> WaitKind:
+        return _OUTCOMES.get(self, WaitKind.INCONCLUSIVE)
 
 
 _OUTCOMES = {
-    RootKind.MISMATCH: model.MISMATCH,
-    RootKind.STOPPED_COMPLETING: model.NEVER_ARRIVED,
-    RootKind.NEVER_CALLED: model.NEVER_ARRIVED,
-    RootKind.NEVER_STARTED: model.NEVER_ARRIVED,
-    RootKind.NO_DUMP: model.NO_DUMP,
-    RootKind.CYCLE: model.CYCLE,
-    RootKind.STUCK: model.STUCK,
+    RootKind.MISMATCH: WaitKind.MISMATCH,
+    RootKind.STOPPED_COMPLETING: WaitKind.NEVER_ARRIVED,
+    RootKind.NEVER_CALLED: WaitKind.NEVER_ARRIVED,
+    RootKind.NEVER_STARTED: WaitKind.NEVER_ARRIVED,
+    RootKind.NO_DUMP: WaitKind.NO_DUMP,
+    RootKind.CYCLE: WaitKind.CYCLE,
+    RootKind.STUCK: WaitKind.STUCK,
 }
 
 
@@ -68,7 +68,7 @@ class Root:
     def blames(self) -> bool:
         if self.kind is RootKind.MISMATCH:
             return any(wait.mismatch and wait.mismatch.decided for wait in self.waits)
-        return self.kind.outcome not in (model.STUCK, model.INCONCLUSIVE)
+        return self.kind.outcome not in (WaitKind.STUCK, WaitKind.INCONCLUSIVE)
 
 
 def find_roots(job: RecordedJob, hosts: RankHosts) -> tuple[WaitGraph, list[Root]]:
@@ -108,10 +108,10 @@ def _roots(graph: WaitGraph, hosts: RankHosts) -> list[Root]:
             wait.group.vague for wait in root.waits
         ):
             root.kind = RootKind.OLD_FORMAT
-    sure = [root for root in roots if root.kind.outcome != model.INCONCLUSIVE]
+    sure = [root for root in roots if root.kind.outcome != WaitKind.INCONCLUSIVE]
     roots += _missing(graph, hosts, [wait for wait in ends if wait.unseen], sure)
     roots.sort(key=lambda root: root.kind.value)
-    return [root for root in roots if root.kind.outcome != model.INCONCLUSIVE] or roots
+    return [root for root in roots if root.kind.outcome != WaitKind.INCONCLUSIVE] or roots
 
 
 def _doubt_short_buffers(job: RecordedJob, roots: list[Root]) -> None:
