@@ -38,7 +38,10 @@ def last_line(text: str, limit: int = 300) -> str:
 
 def printable(text: str, keep: str = "") -> str:
     """`text` with control characters and undecodable bytes spelt out, so that they cannot act."""
-    if text.isprintable():
+    without_kept = text
+    for letter in keep:
+        without_kept = without_kept.replace(letter, "")
+    if without_kept.isprintable():
         return text
     return "".join(letter if letter.isprintable() or letter in keep else ascii(letter)[1:-1] for letter in text)
 

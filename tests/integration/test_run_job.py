@@ -107,7 +107,7 @@ def test_the_limit_holds_without_the_controller_and_the_run_id_alone_picks_the_j
         assert play.status != 0 and play.report["job"]["status"] == "timeout"
         assert attempts(play) == [(["node01", "node02"], "timeout", "unknown")]
         assert (play.report["job"]["offenders"], play.report["verdict"]["suspects"]) == (["node02"], [])
-        assert "Not retried: nothing ties the timeout to a node" in play.output
+        assert "Not retried: nothing shows that a node caused the timeout" in play.output
         assert play.report["notes"] == []
     assert (lab.shared / "starts").read_text() == "\n\n"
 

@@ -10,7 +10,8 @@ signatures:
     advice: The job ran out of host memory; ask for more, or use fewer data loader workers.
     phrases: [can't allocate memory, "[Errno 12] Cannot allocate memory", "std::bad_alloc", MemoryError]
     matches: ["RuntimeError: DefaultCPUAllocator: can't allocate memory: you tried to allocate 90210000000 bytes."]
-    ignores: ["    except MemoryError:"]
+    unless: 'torch\.(?:cuda\.)?OutOfMemoryError'
+    ignores: ["    except MemoryError:", "WARNING caught torch.OutOfMemoryError: CUDA out of memory; retrying"]
 
   - id: port-in-use
     title: rendezvous port is taken

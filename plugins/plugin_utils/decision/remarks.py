@@ -32,7 +32,7 @@ def on_the_attempt(case: Case, explanation: Explanation) -> Iterator[str]:
         case, SetAside.PROVOKED, "This followed a program's own fault, but check the GPU before the next job"
     )
     if explanation.cause in (Cause.UNKNOWN, Cause.NONE):
-        yield from _one_a_host(case, SetAside.OTHER_PROCESS, "Nothing ties this process to the job")
+        yield from _one_a_host(case, SetAside.OTHER_PROCESS, "This process may not be the job's")
         yield from _last_outlived(case)
     yield from found.coverage.gaps
     yield from _to_check_before_the_next_job(case)

@@ -47,7 +47,7 @@ def test_another_process_does_not_explain_a_timeout(line, when):
     judgement = judged(*timeouts(), kernel("gpu02", (when, line)))
     verdict = judgement.verdict
     assert (verdict.cause, verdict.signature, verdict.origin) == ("unknown", "collective-timeout", [])
-    assert f"Nothing ties this process to the job: gpu02 in kernel:1: {line}" in verdict.reasons
+    assert f"This process may not be the job's: gpu02 in kernel:1: {line}" in verdict.reasons
     assert judgement.faults[-1].role == "info"
 
 

@@ -26,8 +26,8 @@ def attempt(status, cause, suspects=(), number=1):
         (attempt("completed", "node", ["n2"]), ""),
         (attempt("failed", "node", ["n2"], number=2), "triage_job_retries is 1, and that is used up"),
         (attempt("failed", "node"), "a node is at fault, but nothing says which"),
-        (attempt("timeout", "unknown"), "nothing ties the timeout to a node"),
-        (attempt("failed", "network"), "nothing ties the failure to a node"),
+        (attempt("timeout", "unknown"), "nothing shows that a node caused the timeout"),
+        (attempt("failed", "network"), "nothing shows that a node caused the failure"),
         (attempt("failed", "application"), "the error is the application's, and would come again on any node"),
     ],
 )

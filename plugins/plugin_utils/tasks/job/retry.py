@@ -25,7 +25,7 @@ def why_not(attempt: JobAttempt, retries: int) -> str | None:
     if verdict.cause is Cause.SCHEDULER:
         return "it was the scheduler's doing, and no node's"
     if verdict.cause is not Cause.NODE:
-        return f"nothing ties the {'timeout' if attempt.status == TIMEOUT else 'failure'} to a node"
+        return f"nothing shows that a node caused the {'timeout' if attempt.status == TIMEOUT else 'failure'}"
     if not set(verdict.suspects) & set(attempt.hosts):
         return "a node is at fault, but nothing says which"
     if attempt.number > retries:
