@@ -10,9 +10,8 @@ from collections import defaultdict
 from itertools import islice
 from typing import Any, Iterable, Iterator
 
-from .matcher import clean, compiled
+from .matcher import clean, compiled, layout_of
 from .page import Page
-from .repeats import layout_of
 
 PROGRESS, START, FINISH, DEBRIS, OUTPUT = "progress", "start", "finish", "debris", "output"
 _BLANK, _BARE_FINISH, _SYSTEM = "blank", "bare finish", "system"

@@ -6,11 +6,14 @@ from typing import Any, Sequence
 
 from ..quoting import quote, quote_all
 from ..redact import find_secrets, redact
-from .matcher import clean
+from .matcher import clean, layout_of
 
 _SEARCHED = 1 << 12
 _NAME_AND_START = 200
 _KEEP_BYTES = "surrogateescape"
+_MAX_PLAIN_LAYOUTS = 1000
+# Those that quoting left as they were. Thousands of ranks print the same lines with other digits.
+_plain_layouts: set[bytes] = set()
 
 
 def masked(line: bytes) -> bytes:
@@ -20,7 +23,15 @@ def masked(line: bytes) -> bytes:
 
 def quoted_lines(lines: Sequence[bytes], width: int) -> list[str]:
     """Neighbouring lines are masked together, since a name can stand on the line above its value."""
-    return [line[:width] for line in quote(b"\n".join(map(clean, lines)).decode(errors="replace")).split("\n")]
+    raw = b"\n".join(lines)
+    layout = layout_of(raw)
+    if layout in _plain_layouts:
+        text = raw.decode(errors="replace")
+    else:
+        text = quote(b"\n".join(map(clean, lines)).decode(errors="replace"))
+        if text.encode() == raw and len(raw) <= _SEARCHED and len(_plain_layouts) < _MAX_PLAIN_LAYOUTS:
+            _plain_layouts.add(layout)
+    return [line[:width] for line in text.split("\n")]
 
 
 def overlap(piece: bytes, length: int) -> bytes:

@@ -9,6 +9,7 @@ from typing import Any, Iterator, NamedTuple, Pattern, Sequence
 # A pattern sees only this much of a line, so no line is long enough to make one slow.
 BEFORE, AFTER = 400, 900
 _MAX_OCCURRENCES = 16
+ZEROED = bytes.maketrans(b"123456789", b"000000000")
 _TERMINAL_CODES = rb"\x1b(?:\[[0-9;?]{0,32}[A-Za-z]|\(B)?|[\x00-\x08\x0b\x0c\x0e-\x1a]+|\xef\xbb\xbf"
 
 # Lines that speak of a fault without reporting one: denials, zero counts, test names, source code and commands.
@@ -56,6 +57,11 @@ def compiled(pattern: Any, flags: int = re.IGNORECASE) -> Pattern[Any]:
 def clean(line: bytes) -> bytes:
     """A line without colour codes, NULs, syslog's escapes and the no-break spaces of pasted text."""
     return compiled(_TERMINAL_CODES, 0).sub(b"", line).replace(b"#012", b" ").replace(b"\xc2\xa0", b" ").rstrip()
+
+
+def layout_of(line: bytes) -> bytes:
+    """The line with every digit made zero."""
+    return line.translate(ZEROED)
 
 
 def readable(line: bytes, limit: int) -> str:

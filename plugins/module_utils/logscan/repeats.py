@@ -6,22 +6,16 @@ from operator import itemgetter
 from typing import Any, Callable
 
 from .masking import masked
-from .matcher import compiled
+from .matcher import ZEROED, compiled, layout_of
 
 _FLOOD = 32
 _MAX_LAYOUTS, _MAX_LAYOUT_BYTES = 20000, 600
-_ZEROED = bytes.maketrans(b"123456789", b"000000000")
 # What differs between the repeats of one message, and never says what happened or where.
 _VOLATILE = (
     rb"\[ *\d+\.\d+\]|\[\d+,\d+,\d+\]|(?<=[ T]\d\d):\d\d:\d\d[.,]?\d*|0x[0-9a-f]{5,}|Ch [0-9a-f]{8}|<\d+>"
     rb"|^\d+,\d+,\d+,(?=[-c+])|[ =]\d+\.\d+(?![\d.:])"
     rb"|(?:pid|step|iter|iteration|SeqNum|opcode|len|size|sector|port|attempt|request)[ =]\d+"
 )
-
-
-def layout_of(line: bytes) -> bytes:
-    """The line with every digit made zero."""
-    return line.translate(_ZEROED)
 
 
 class Repeats:
@@ -51,7 +45,7 @@ class Repeats:
         flood = len(indexes) >= _FLOOD
         for index in indexes:
             line = lines[index]
-            layout = line.translate(_ZEROED)
+            layout = line.translate(ZEROED)
             if layout in self._harmless:
                 continue
             if flood and layout not in steady_parts:
