@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from ..model.scope import Scope
 from . import files
@@ -111,6 +111,18 @@ class Bundle:
 
     def save_scope(self, part: str, scope: Scope) -> None:
         self.with_room(lambda: files.write_json(self._part(part) / "scope.json", scope.as_json()))
+
+    def save_look(self, part: str, host: str, look: dict[str, Any]) -> None:
+        """`look` is a module_utils.live.look.Look as plain data. A host's earlier looks are kept."""
+        folder = self._part(part) / "looks" / quote(host, safe="")
+        self.with_room(lambda: files.write_json(folder / f"{float(look['began']):.3f}.json", look))
+
+    def look_files(self, part: str) -> dict[str, list[Path]]:
+        """By host, oldest first."""
+        found: dict[str, list[Path]] = {}
+        for path in sorted(self._part(part).glob("looks/*/*.json")):
+            found.setdefault(unquote(path.parent.name), []).append(path)
+        return found
 
     def catalog_files(self) -> list[str]:
         return sorted(map(str, (self.records / "catalog").glob("*.yml")), key=natural)

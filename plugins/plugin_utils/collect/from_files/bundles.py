@@ -114,6 +114,9 @@ def _copy_records(source: Bundle, target: Bundle) -> None:
     for part in source.parts():
         for host in source.hosts(part):
             target.save_host(part, quoted_host(host))
+        for name, looks in source.look_files(part).items():
+            for look in looks:
+                target.save_look(part, name, files.read_json(look))
         if gathering := source.gathering(part):
             target.save_gathering(part, quoted_gathering(gathering))
     for step in source.steps():

@@ -1,0 +1,1 @@
+"""Live ranks, seen from outside: whether the job moves, and whom the others wait for."""
