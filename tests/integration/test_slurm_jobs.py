@@ -151,7 +151,7 @@ def test_a_requeued_job_keeps_the_attempt_that_failed(slurm, forgetful, tmp_path
     (tmp_path / "other").mkdir()
     no_accounting = wrapped(tmp_path / "other", "sacct", "#!/bin/sh\necho accounting storage is disabled >&2; exit 1")
     (attempt,) = lookup(slurm, job_id, **no_accounting).attempts
-    assert (attempt.recorded, attempt.failed_nodes, list(attempt.went_down)) == (False, [], ["node02"])
+    assert (attempt.recorded, attempt.nodes, list(attempt.went_down)) == (False, [], ["node02"])
     play = slurm.lab.play("collect_traces", job_id=job_id, env=no_accounting, since="1h")
     assert len(play.statuses) == 4 and list(play.bundle.rglob("on-node01.log"))
 

@@ -12,7 +12,7 @@ from .. import deadline
 from ..rights.folder import Folder, Name, NotTheirsToRead
 from ..rights.opener import OPERATOR, Located, Opener, Origin
 from ..rights.patterns import Expansion, plain_names
-from .kinds import NOT_EVIDENCE, Kinds
+from .kinds import NOT_EVIDENCE, Kinds, host_of_trace
 from .marker import Marker
 from .mounts import Mounts
 from .sample import read_sample
@@ -43,6 +43,7 @@ class Found(NamedTuple):
     identity: str
     place: int
     origin: Origin = OPERATOR
+    recorded_on: str = ""  # the host that a trace names as its own
 
 
 class Skipped(NamedTuple):
@@ -276,8 +277,14 @@ class _Walk:
         place, status = self._places[stop.place], file.status
         kind: str | None = None
         reason = "not a regular file"
+        samples: list[bytes] = []
+
+        def read_head() -> bytes:
+            samples.append(_head(file))
+            return samples[0]
+
         if stat.S_ISREG(status.st_mode):
-            kind, reason = self._kinds.classify(path, lambda: _head(file), place.named_log)
+            kind, reason = self._kinds.classify(path, read_head, place.named_log)
         if kind:
             file.folder.check(file.name, status, file.named)
         if kind and file.linked:
@@ -287,9 +294,9 @@ class _Walk:
         if kind:
             relative = path[len(stop.root) :].lstrip("/")
             identity = self._mounts.identity(status)
-            step.files.append(
-                Found(stop.root, relative, kind, status.st_size, status.st_mtime_ns, identity, stop.place, stop.origin)
-            )
+            facts = stop.root, relative, kind, status.st_size, status.st_mtime_ns, identity
+            recorded_on = host_of_trace(samples[0]) if kind == "trace" else ""
+            step.files.append(Found(*facts, stop.place, stop.origin, recorded_on))
             step.visited.append(file.real)
         elif place.asked:
             step.skipped.append(Skipped(path, reason or NOT_EVIDENCE, False))

@@ -32,6 +32,7 @@ _TRACE = re.compile(r"\.trace\.json(\.gz)?$")
 _TRACE_EVENTS = re.compile(rb'traceEvents"\s*:\s*\[')
 _EVENT_PHASE = re.compile(rb'ph"(?<="ph")\s*:\s*"\w"')
 _KINETO_HEAD = re.compile(rb'"schemaVersion"\s*:[^{]*"(deviceProperties|distributedInfo)"')
+_TRACE_HOST = re.compile(rb'host_name"(?<="host_name")\s*:\s*"([\w.-]{1,253})"')
 _EVENT_FIELD = re.compile(rb'"(ts|pid)"\s*:')
 _DUMP = re.compile(r"(trace_rank_?|_quorum_-?\d+/)\d+(\.json|\.pkl|\.pickle)?(\.gz)?$")
 # Such a file is kept when it is empty or any pickle, so that a lost or hostile dump is named.
@@ -107,6 +108,12 @@ class Kinds:
         if self._only_logs and not in_profile and (reason := _why_no_log(name, content)):
             return None, reason
         return "other", ""
+
+
+def host_of_trace(sample: bytes) -> str:
+    """The host that PyTorch's profiler names above the events, if it does."""
+    found = _TRACE_HOST.search(content_of(sample).partition(b'"traceEvents"')[0])
+    return found[1].decode() if found else ""
 
 
 def _why_no_log(name: str, content: bytes) -> str | None:

@@ -6,16 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..catalog import Catalog
-from ..model.findings import AttemptFindings, Course, Fault, Finding, LaunchEnd, LaunchResult, Role, SetAside
+from ..model.findings import AttemptFindings, Course, Fault, Finding, LaunchEnd, LaunchResult, Role
 from ..model.hosts import Host
-from ..model.scope import Attempt, Claim, Scope
+from ..model.scope import Attempt, Scope
 from ..model.signature import HostState, Signature
-from ..model.verdict import Cause, Outcome
+from ..model.verdict import Cause
 from ..slurm.model import SlurmJob
 from .coverage import coverage_of
 from .downtime import reboot_faults, unreachable_fault
 from .logs import ending, other_processes, outlived, resets
 from .logs.findings import LogFindings, read_findings
+from .neighbours import set_aside_other_jobs_logs
 from .scheduler import outcome_by_slurm, slurm_faults
 
 
@@ -53,32 +54,18 @@ def analyze_attempt(scope: Scope, attempt: Attempt, sources: OtherSources, catal
 
 def _set_aside_what_is_no_cause(found: AttemptFindings, lines: LogFindings, finished: bool) -> None:
     """A line can be the cause only if it is this job's, was not taken back, and the job did not outlive it."""
-    _set_aside_other_jobs(found, lines)
     resets.set_aside_cleared([*found.events, *found.states, *lines.before])
     resets.set_aside_boot_noise(lines.all_inside)
     ending.set_aside_passing_nans(lines.inside)
     ending.set_aside_exit_noise(lines.inside, finished)
     outlived.set_aside_outlived(lines.inside, finished)
+    set_aside_other_jobs_logs(found, lines.inside)
     if found.launch:
         ending.set_aside_our_own_ending(found.events, found.launch)
     if not (found.failures or found.launch or found.slurm_says):
         resets.set_aside_cured_by_a_reset(lines.inside)
     other_processes.set_aside_provoked(found.events)
     other_processes.set_aside_other_processes(found.events, _last_writes(lines))
-
-
-def _set_aside_other_jobs(found: AttemptFindings, lines: LogFindings) -> None:
-    """A log that only lies in the job's folder explains a failure, but cannot make one, nor overrule a surer log."""
-    by_claim: dict[Claim, list[Finding]] = {claim: [] for claim in Claim}
-    for passage, findings in lines.inside.items():
-        by_claim[passage.claim] += [each for each in findings if each.counts and each.in_job_log]
-    doubtful = []
-    if found.slurm_says is Outcome.COMPLETED:
-        doubtful = by_claim[Claim.IN_ITS_FOLDER] + by_claim[Claim.WRITTEN_LATER]
-    elif any(each.is_cause and each.ends_a_process for each in by_claim[Claim.OWN] + by_claim[Claim.IN_ITS_FOLDER]):
-        doubtful = [each for each in by_claim[Claim.WRITTEN_LATER] if each.earliest is None]
-    for each in doubtful:
-        each.put_aside(SetAside.OTHER_JOB)
 
 
 def _last_writes(lines: LogFindings) -> dict[str | None, float]:

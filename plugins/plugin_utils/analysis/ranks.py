@@ -9,10 +9,11 @@ from ...module_utils.quoting import quote
 from ..bundle.layout import Bundle
 from ..bundle.manifest import Entry
 from ..bundle.records import Gathering
-from ..model.findings import Findings, Wait
+from ..model.findings import AttemptFindings, Findings, Wait
 from ..model.scope import Scope
 from ..model.verdict import Outcome
 from ..scope.named_paths import hosts_in_paths
+from .neighbours import dumps_are_of_another_job
 from .profile.model import TraceFile
 from .recorder.model import DumpFile, RecorderResult
 
@@ -44,13 +45,14 @@ def add_wait(findings: Findings, scope: Scope, recorded: RecorderResult, dumps: 
         return
     # A quorum's folder from an earlier run may have a higher number than any of this run's.
     epoch = max(reversed(recorded.epochs), key=lambda epoch: epoch.last_activity or 0)
-    begun = [
-        found
-        for attempt, found in zip(scope.attempts, findings.attempts, strict=True)
-        if (attempt.start or 0) <= dumped
-    ]
-    unfinished = [found for found in begun if found.slurm_says is not Outcome.COMPLETED and not found.course.finished]
-    (unfinished or begun or findings.attempts)[-1].wait = Wait(
+    attempts = list(zip(scope.attempts, findings.attempts, strict=True))
+    begun = [(attempt, found) for attempt, found in attempts if (attempt.start or 0) <= dumped]
+    unfinished = [(attempt, found) for attempt, found in begun if not _has_finished(found)]
+    attempt, found = (unfinished or begun or attempts)[-1]
+    if dumps_are_of_another_job(attempt, found, epoch.last_activity, dumped):
+        epoch.notes.append("the verdict does not rest on these dumps: the job worked on after their last call")
+        return
+    found.wait = Wait(
         epoch.outcome,
         quote(epoch.summary.rstrip(".")),
         tuple(epoch.culprit_ranks),
@@ -60,6 +62,10 @@ def add_wait(findings: Findings, scope: Scope, recorded: RecorderResult, dumps: 
         epoch.wait_began,
         max(dump.modified for dump in dumps),
     )
+
+
+def _has_finished(found: AttemptFindings) -> bool:
+    return found.slurm_says is Outcome.COMPLETED or found.course.finished
 
 
 def _clock_offset(host: str | None, scope: Scope) -> float | None:

@@ -82,6 +82,8 @@ def _decide_attempt(scope: Scope, attempt: Attempt, found: AttemptFindings) -> V
     headline = explanation.headline
     if explanation.cause is Cause.NONE and found.slowdown:
         headline += f", but the job is slowed by {name_ranks(found.slowdown.ranks)}"
+    if (path := found.coverage.missing_path) and path not in headline:
+        headline += f"; nothing matches {path}, so the job's logs were not read"
     reasons = [*explanation.reasons, *remarks.on_the_attempt(case, explanation)]
     older = [each.fault for each in remarks.older_faults(case)]
     return replace(

@@ -47,7 +47,10 @@ def build_report(run: Run, entries: Sequence[Entry], thresholds: Thresholds | No
         bundle.save_scope(part, analyses[part].scope)
     only_hosts = PartAnalysis(Scope(hosts={host.name: host.as_host() for host in hosts}), Findings())
     last = analyses[parts[-1]] if parts else only_hosts
-    verdict = decide(last.scope, with_steps(last.findings, steps))
+    verdicts = {part: decide(one.scope, one.findings) for part, one in analyses.items()}
+    # run_job and bisect decide over all their launches.
+    whole = with_steps(last.findings, steps)
+    verdict = verdicts[parts[-1]] if parts and whole is last.findings else decide(last.scope, whole)
 
     gathering = gatherings[parts[-1]] if gatherings else None
     job = SlurmJob.from_dict(gathering.slurm_job) if gathering and gathering.slurm_job else None
@@ -67,7 +70,7 @@ def build_report(run: Run, entries: Sequence[Entry], thresholds: Thresholds | No
     if gathering and parts == [MAIN]:
         report["scope"] = _scope_section(last.scope, verdict)
     if analyses:
-        report |= _analysis_sections(analyses)
+        report |= _analysis_sections(analyses, verdicts)
     report |= {step.name: step.section for step in steps}
     report["history"] = history(bundle, report)
     report["next_steps"] = next_steps(run, report, gathering)
@@ -139,9 +142,8 @@ def _gathering_sections(gathering: Gathering, entries: Sequence[Entry], hosts: S
     }
 
 
-def _analysis_sections(analyses: dict[str, PartAnalysis]) -> Report:
+def _analysis_sections(analyses: dict[str, PartAnalysis], verdicts: dict[str, Verdict]) -> Report:
     *_, (last_part, last) = analyses.items()
-    verdicts = {part: decide(one.scope, one.findings) for part, one in analyses.items()}
     listed = {part: listed_faults(one.findings, verdicts[part]) for part, one in analyses.items()}
     sections: Report = {
         "faults": [row for part, faults in listed.items() for row in _fault_rows(faults, part)],

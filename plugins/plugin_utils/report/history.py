@@ -47,4 +47,7 @@ def _earlier_failures(bundle: Bundle) -> Iterator[tuple[str, str, list[str]]]:
 
 def _failure(report: Mapping[str, Any], folder: Path) -> str:
     job = report.get("slurm_job")
-    return f"{job['id']} {job['start']}" if job else folder.name
+    if not job:
+        return folder.name
+    # Slurm reuses ids. A requeued job stays the same one.
+    return f"{job['id']} {(job.get('attempts') or [job])[0]['start']}"

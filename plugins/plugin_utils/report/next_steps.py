@@ -23,7 +23,7 @@ def next_steps(run: Run, report: dict[str, Any], gathering: Gathering | None) ->
         return ([again] if _needs_submitting(report) else []) + ([] if run.check else [drain])
     if verdict["cause"] not in ("unknown", "network") or not gathering or "bisect" in report:
         return []
-    if verdict["outcome"] == "completed" or verdict["signature"] == LOGS_NOT_FOUND:
+    if verdict["outcome"] in ("completed", "running") or verdict["signature"] == LOGS_NOT_FOUND:
         return []
     inventory = [word for source in run.inventory_sources for word in ("-i", source)]
     answering = [name for name, host in report["hosts"].items() if host["status"] in ("ok", "partial")]

@@ -74,7 +74,7 @@ def attempt_lines(report: Report) -> list[str]:
     attempts = [attempt for attempt in report.get("scope", {}).get("attempts", []) if "outcome" in attempt]
     if len(attempts) < 2:
         return []
-    lines = [f"The evidence is of {len(attempts)} runs. The newest gives the outcome:"]
+    lines = [f"{len(attempts)} attempts, of which the newest gives the outcome:"]
     lines += [f"  ... {len(attempts) - _ATTEMPTS_SHOWN} earlier ones are in report.json"] * (
         len(attempts) > _ATTEMPTS_SHOWN
     )

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import fnmatch
-import math
 from collections.abc import Sequence
 
 from ..model.hosts import HostNames
-from ..model.logs import Log, MarkKind
+from ..model.logs import Log
 from ..model.scope import Attempt, Passage
 from ..slurm.model import SlurmAttempt
 from .clocks import Clocks
 from .job_names import attempt_in_path
+from .requeues import passages_by_attempt
 from .runs import LogRun, split_into_runs
-from .window import CLOCK_SLACK
 
 
 def from_slurm(known: Sequence[SlurmAttempt], logs: Sequence[Log], names: HostNames, clocks: Clocks) -> list[Attempt]:
@@ -23,15 +21,8 @@ def from_slurm(known: Sequence[SlurmAttempt], logs: Sequence[Log], names: HostNa
         for index, each in enumerate(known)
     ]
     for log in logs:
-        possible = _attempts_that_may_have_written(log, known, clocks)
-        dated = clocks.dated_lines(log)
-        cuts = _cuts(log, known, possible, dated)
-        index = len(possible)
-        for after, before in reversed(list(zip([0, *cuts], [*(cut + 1 for cut in cuts), math.inf], strict=True))):
-            times = [time for line, time in dated if after < line < before]
-            by_time = [place for place, each in enumerate(possible) if times and _had_begun(known[each], times[0])]
-            index = max(by_time, default=0) if times else max(index - 1, 0)
-            attempts[possible[index]].passages.append(Passage(log, after, before))
+        for place, passage in passages_by_attempt(log, known, clocks):
+            attempts[place].passages.append(passage)
     return attempts
 
 
@@ -58,41 +49,6 @@ def from_logs(logs: Sequence[Log], clocks: Clocks, by_file_names: bool) -> list[
 def _certain_nodes(attempt: SlurmAttempt) -> list[str]:
     """Without accounting, only some of an earlier attempt's nodes are known, and those must not pass for all."""
     return attempt.nodes if attempt.recorded or len(attempt.nodes) > 1 or attempt.failed_nodes else []
-
-
-def _had_begun(attempt: SlurmAttempt, time: float) -> bool:
-    return attempt.start is not None and attempt.start - CLOCK_SLACK <= time
-
-
-def _attempts_that_may_have_written(log: Log, known: Sequence[SlurmAttempt], clocks: Clocks) -> list[int]:
-    everyone = range(len(known))
-    by_name = [each for each in everyone if any(fnmatch.fnmatchcase(log.source, name) for name in known[each].logs)]
-    written = clocks.modified(log)
-    by_time = [each for each in by_name or everyone if written is None or _had_begun(known[each], written)]
-    return by_time or by_name[:1] or [0]
-
-
-def _cuts(log: Log, known: Sequence[SlurmAttempt], possible: list[int], dated: list[tuple[int, float]]) -> list[int]:
-    """The last line of each attempt but the log's last."""
-    if len(possible) == 1:
-        return []
-    cuts = {int(run.before_line) - 1 for run in split_into_runs(log)[:-1]}
-    for (line, time), (next_line, next_time) in zip(dated, dated[1:], strict=False):
-        crosses = any(_had_begun(known[each], next_time) and not _had_begun(known[each], time) for each in possible[1:])
-        if crosses and not any(line <= cut < next_line for cut in cuts):
-            cuts.add(line)
-    newest = known[possible[-1]]
-    last_ending = max(_undated_endings(log), default=0)
-    wrote_on = any(mark.line > last_ending and mark.kind is not MarkKind.DEBRIS for mark in log.marks)
-    has_not_failed = newest.state == "COMPLETED" or (newest.state == "RUNNING" and wrote_on)
-    if has_not_failed and last_ending > max(cuts, default=0):
-        # So whatever ended a process did that to an earlier attempt.
-        cuts = {*sorted(cuts)[: len(possible) - 2], last_ending}
-    return sorted(cuts)
-
-
-def _undated_endings(log: Log) -> list[int]:
-    return [hit.last.line or 0 for hit in log.hits if hit.ends_a_process and hit.last.time is None]
 
 
 def _later_attempts_missed(log: Log, own: list[LogRun], longest: Log, every: list[LogRun], clocks: Clocks) -> int:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import fnmatch
 import glob
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import InitVar, dataclass
 from typing import Protocol
 
 from ..model.hosts import HostNames, is_built_like
 from ..model.scope import Basis, Window
 from ..slurm.model import SlurmJob
-from .job_names import has_job_id, names_another_job
+from .job_names import has_job_id, names_another_job, outputs_of_any_job
 from .named_paths import host_in_trace_name
+from .task_files import as_of_task_zero, task_in_path
 from .window import CLOCK_SLACK
 
 EARLY = "last written before the time window"
@@ -35,6 +37,8 @@ class ListedFile(Protocol):
     def asked(self) -> bool: ...
     @property
     def named_log(self) -> bool: ...
+    @property
+    def recorded_on(self) -> str: ...
 
 
 def is_named_for(job: SlurmJob, path: str) -> bool:
@@ -56,9 +60,18 @@ class JobFiles:
     window: Window
     start_is_known: bool  # a start that we guessed leaves nothing out of a folder that the user named
     job: SlurmJob | None = None
+    listed: InitVar[Iterable[ListedFile]] = ()
 
-    def __post_init__(self) -> None:
-        self._nodes = HostNames(self.job.all_nodes if self.job else [])
+    def __post_init__(self, listed: Iterable[ListedFile]) -> None:
+        job = self.job
+        # Without accounting, the nodes of an earlier attempt are not known.
+        self._all_nodes = job.all_nodes if job and all(each.recorded for each in job.attempts) else []
+        self._nodes = HostNames(self._all_nodes)
+        self._logs_of_other_jobs = set(job.logs_of_other_jobs if job else ())
+        self._output_of_any_job = outputs_of_any_job(job.logs, job.ids) if job else None
+        # No job has the id 0, so the numbers of such a file's siblings are tasks.
+        logs = (file.source for file in listed if job and file.kind == "log")
+        self._numbered_by_task = {as_of_task_zero(path) for path in logs if task_in_path(path) == 0}
 
     def why_left_out(self, file: ListedFile, clock_offset: float) -> str | None:
         modified, window = file.mtime_ns / 1e9 - clock_offset, self.window
@@ -82,10 +95,10 @@ class JobFiles:
     def _why_not_the_jobs(self, job: SlurmJob, file: ListedFile, modified: float) -> str | None:
         if is_output_of(job, file.source):
             return None
-        if names_another_job(file.relative, job.ids, file.asked):
+        if self._is_named_for_another(job, file):
             return ANOTHER_JOBS
-        host = host_in_trace_name(file.relative)
-        if host and is_built_like(host, job.all_nodes) and not self._nodes.find(host):
+        host = file.recorded_on or host_in_trace_name(file.relative)
+        if host and is_built_like(host, self._all_nodes) and not self._nodes.find(host):
             return f"{ANOTHER_JOBS}: it is from {host}"
         if job.state != "COMPLETED" or is_named_for(job, file.source):
             return None
@@ -94,3 +107,11 @@ class JobFiles:
         # With no failure to explain, a log or dump that only lies in a usual place is likelier to be a neighbour's.
         ever_failed = len(job.attempts) > 1
         return None if file.asked or ever_failed or file.kind not in ("log", "dump") else _UNCLAIMED
+
+    def _is_named_for_another(self, job: SlurmJob, file: ListedFile) -> bool:
+        if file.source in self._logs_of_other_jobs:
+            return True
+        if self._output_of_any_job and self._output_of_any_job.match(file.source):
+            return True
+        may_number_a_task = file.asked or as_of_task_zero(file.source) in self._numbered_by_task
+        return names_another_job(file.relative, job.ids, may_number_a_task)

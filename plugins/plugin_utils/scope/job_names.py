@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -23,7 +24,7 @@ def has_job_id(path: str, job_ids: Collection[str]) -> bool:
     return not set(job_ids).isdisjoint(re.findall(r"(?=(?<!\d)(\d+(?:_\d+)?))", path))
 
 
-def names_another_job(path: str, job_ids: list[str], in_named_folder: bool) -> bool:
+def names_another_job(path: str, job_ids: list[str], may_number_a_task: bool) -> bool:
     """Jobs that run side by side share a folder, and name their files and folders by their ids."""
     path = path.lower()
     if output := _SLURM_OUTPUT.search(path):
@@ -36,9 +37,21 @@ def names_another_job(path: str, job_ids: list[str], in_named_folder: bool) -> b
             continue
         if own >= _TELLING_ID and abs(int(number) - own) < own / 10:
             return True
-        if word in ("job", "slurm") or (ending.startswith((".out", ".err")) and not in_named_folder):
+        if word in ("job", "slurm") or (ending.startswith((".out", ".err")) and not may_number_a_task):
             return True
     return False
+
+
+def outputs_of_any_job(globs: Iterable[str], job_ids: Collection[str]) -> re.Pattern[str]:
+    """Matches what a job's outputs are called when the same script runs under another id."""
+    ids = "|".join(job_id.replace("_", "[-_.]") for job_id in sorted(job_ids, key=len, reverse=True))
+    patterns = []
+    for each in globs:
+        parts = re.split(rf"(?<!\d)(?:{ids})(?![\d\]])", each)
+        if len(parts) > 1 and not any(_NOT_A_JOB.search(part.lower().rstrip("-_.")) for part in parts[:-1]):
+            # The stand-in is a character that no path holds.
+            patterns.append(fnmatch.translate("\0".join(parts)).replace("\0", r"\d+(?:[-_.]\d+)?"))
+    return re.compile("|".join(patterns) or "(?!)")
 
 
 def jobs_in_paths(paths: Iterable[str]) -> dict[str, int]:

@@ -19,6 +19,8 @@ _ANOTHER_DAY = 86400
 
 def beside_slurm_job(job: SlurmJob, logs: Sequence[Log], names: HostNames) -> dict[str, str]:
     """The logs whose lines are all from nodes that the job never had."""
+    if not all(attempt.recorded for attempt in job.attempts):
+        return {}  # the nodes of an earlier attempt are not known
     nodes, others = HostNames(job.all_nodes), {}
     for log in logs:
         writers = [hit.writer for hit in log.hits] + [clue.writer for clue in log.clues]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..model.scope import Basis, Window
-from ..slurm.model import SlurmJob
+from ..slurm.model import SlurmAttempt, SlurmJob
 
 DAY = 86400
 # Slurm's times are whole seconds.
@@ -48,8 +48,8 @@ def live_window(
     `last_writes` has when each host's newest evidence was written, and `last_stamps` the last time that its logs state.
     """
     now = time.time()
-    if job and job.attempts and job.attempts[0].start:
-        return _from_slurm(given, job, job.attempts[0].start, now)
+    if job and (first := next((each for each in job.attempts if each.start or each.end), None)):
+        return _from_slurm(given, job, first, now)
     since, until = given.since, given.until
     writes = [moment for moment in last_writes.values() if (since or now - DAY) <= moment <= (until or now)]
     # The window will not do for this: one that the user gave may take in an ordinary boot, before or after the job.
@@ -77,9 +77,14 @@ def joined(theirs: Window, ours: Window) -> Window:
     return Window(min(theirs.since or 0, ours.since or 0), until, Basis.EVIDENCE, job_ran)
 
 
-def _from_slurm(given: Window, job: SlurmJob, start: float, now: float) -> Window:
+def _from_slurm(given: Window, job: SlurmJob, first: SlurmAttempt, now: float) -> Window:
     end = None if job.running else job.attempts[-1].end
-    since = start - CLOCK_SLACK if given.since is None else given.since
+    if first.start:
+        start, since = first.start, first.start - CLOCK_SLACK
+    else:
+        # Without accounting, only the end of an earlier attempt is known.
+        start, since = (first.end or now) - REBOOT_TAKES, (first.end or now) - _LEAD
+    since = since if given.since is None else given.since
     until = end + AFTERMATH if given.until is None and end else given.until
     basis = Basis.SLURM if given.basis is Basis.NONE else Basis.GIVEN
     return Window(since, until, basis, (start, (end or now) + REBOOT_TAKES))

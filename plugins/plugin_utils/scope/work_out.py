@@ -16,6 +16,7 @@ from .host_folders import may_be_no_host
 from .job_names import attempt_in_path
 from .named_paths import hosts_in_paths
 from .placing import place_lines
+from .task_files import hosts_of_task_files
 from .writers import Writers
 
 
@@ -69,8 +70,11 @@ def work_out_scope(gathered: Gathered) -> Scope:
 
 
 def _on_their_hosts(logs: list[Log], scope: Scope, job: SlurmJob | None) -> list[Log]:
-    """A log's host is where it lay, but for one that all nodes write to, and one that is named after its host."""
+    """A log's host is where it lay, but for one that all nodes write to, or that is named after its host or task."""
     named = hosts_in_paths((log.source for log in logs if log.host is None), scope.hosts)
+    if job and len(job.attempts) == 1:
+        by_task = hosts_of_task_files(logs, len(job.nodes))
+        named = {source: scope.names.find(node) or node for source, node in by_task.items()} | named
     placed = []
     for log in logs:
         host = None if is_output_of_all_nodes(job, log.source) else scope.names.find(log.host) or named.get(log.source)

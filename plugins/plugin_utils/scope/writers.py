@@ -12,6 +12,7 @@ from ..model import hostlist
 from ..model.hosts import is_built_like, is_loopback, name_pattern, short_name
 from ..model.logs import Clue, Hit, Log, Side, Writer
 from ..model.scope import Attempt, Passage, Scope
+from .task_files import tasks_of
 
 # More ranks than this in one file are not one host's.
 MAX_RANKS_A_HOST = 16
@@ -149,9 +150,8 @@ class Writers:
     def _learn_tasks(self, passage: Passage) -> None:
         for clue in self._lines[passage][1]:
             host = self._adopt(clue.writer.host, by_the_scheduler=True) if clue.tasks and clue.writer.host else None
-            for low, high in re.findall(r"(\d{1,6})(?:-(\d{1,6}))?", clue.tasks or "") if host else ():
-                for task in range(int(low), int(high or low) + 1)[:256]:
-                    self._task_hosts[passage.log, task] = str(host)
+            for task in tasks_of(clue) if host else ():
+                self._task_hosts[passage.log, task] = str(host)
         for writer in self._writers(passage):
             if writer.task is not None and writer.host and (host := self._written_by(passage, writer)):
                 self._task_hosts.setdefault((passage.log, writer.task), host)

@@ -6,7 +6,7 @@ import contextlib
 import re
 
 from ...module_utils.quoting import quote
-from . import accounting, attempts, client, logpaths, nodes
+from . import accounting, attempts, client, logpaths, neighbours, nodes
 from .accounting import ByRawId
 from .attempts import ENDING, RUNNING, WAITING
 from .client import NoSlurm, SlurmError
@@ -18,8 +18,8 @@ _JOB_ID = re.compile(r"[1-9][0-9]{0,9}(?:[_+][0-9]{1,10})?")
 _PATHS = ("StdOut", "StdErr")
 _HOW_IT_ENDED = ("JobState", "ExitCode", "StartTime", "EndTime", "FailedNode")
 _FIRST_WITH_RESTART_SYMBOL = (25, 11)
-# Steps add only their output files, and a job may have a million.
-_PATIENCE_FOR_STEPS = 5
+# Steps and other jobs add only their output files, and there may be a million.
+_PATIENCE_FOR_EXTRAS = 5
 _MOST_PAST_OUTAGES = 10
 
 
@@ -45,13 +45,15 @@ def lookup(job_id: str, timeout: float) -> SlurmJob:
         _refuse_array(job_id, [each[-1] for each in runs.values()])
     steps: ByRawId = {}
     with contextlib.suppress(SlurmError):
-        steps = accounting.read_steps(job_id, min(timeout, _PATIENCE_FOR_STEPS))
+        steps = accounting.read_steps(job_id, min(timeout, _PATIENCE_FOR_EXTRAS))
     job = _describe(runs, steps, _fills_in_restarts(live, runs, timeout))
     job.notes = notes
     if trouble:
         job.notes.append(f"the nodes' states were not read: {trouble}")
     elif job.attempts:
         _add_outages(job, live[0].get("Partition", "") if live else "", timeout)
+        with contextlib.suppress(SlurmError):
+            job.logs_of_other_jobs = neighbours.logs_of_other_jobs(job, min(timeout, _PATIENCE_FOR_EXTRAS))
     for attempt in job.attempts:
         attempt.note_outages({})
     return job

@@ -1,5 +1,7 @@
 """Which files are a Slurm job's, and which of them are one host's."""
 
+import gzip
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -16,6 +18,8 @@ from ansible_collections.gpuops.triage.plugins.plugin_utils.scope.files import J
 from ansible_collections.gpuops.triage.plugins.plugin_utils.settings.collection import Places
 from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import SlurmAttempt, SlurmJob
 
+from tests.hard_cases import trace
+
 JOB = {"nodes": ["a", "b"], "logs": ["/work/out.log"], "logs_guessed": False, "user": "ml"}
 
 
@@ -23,10 +27,10 @@ def log(relative, identity="boot 1 2", asked=False, kind="log", written=1):
     return Listed("/work", relative, kind, 1, written * 10**9, identity, asked, False)
 
 
-def job_files(job_id="81234", raw_id=None, state="FAILED"):
+def job_files(job_id="81234", raw_id=None, state="FAILED", listed=(), **more):
     attempt = SlurmAttempt(0, state, ["gpu01", "gpu02"], 0, 100)
     job = SlurmJob(job_id, raw_id or job_id, state, attempt.nodes, 0, 100, attempts=[attempt], logs=JOB["logs"])
-    return JobFiles(Window(0, 400, Basis.SLURM), True, job)
+    return JobFiles(Window(0, 400, Basis.SLURM), True, replace(job, **more), listed)
 
 
 @pytest.mark.parametrize(
@@ -69,6 +73,40 @@ def test_in_a_folder_that_the_user_named_only_a_plain_job_id_leaves_a_file_out()
 def test_what_is_taken_for_a_job_that_failed_and_for_one_that_completed(file, after_failure, after_success):
     taken = [job_files(state=state).why_left_out(file, 0) is None for state in ("FAILED", "COMPLETED")]
     assert taken == [after_failure, after_success]
+
+
+@pytest.mark.parametrize(
+    ("job_ids", "output", "ours", "others"),
+    [
+        (("8",), "train-8.log", ["train-8.log", "train.log", "eval-9.log"], ["train-9.log", "train-10.log"]),
+        (("15_2", "17"), "out_15_2.log", ["out_15_2.log"], ["out_15_1.log", "out_16_2.log"]),
+        (("9",), "9/x-[0-9]*.log", ["9/x-3.log", "9/more.log"], ["10/x-3.log"]),
+        (("1",), "rank_1.log", ["rank_0.log", "rank_1.log"], []),
+    ],
+)
+def test_what_the_same_script_writes_under_another_id_is_left(job_ids, output, ours, others):
+    files = job_files(*job_ids, logs=[f"/work/{output}"])
+    assert [name for name in ours + others if files.why_left_out(log(name, asked=True), 0)] == others
+
+
+def test_a_log_that_slurm_knows_for_another_jobs_is_left():
+    files = job_files(logs_of_other_jobs=["/work/b.log"])
+    assert [name for name in ("a.log", "b.log") if files.why_left_out(log(name, asked=True), 0)] == ["b.log"]
+
+
+def test_files_that_are_numbered_from_zero_are_tasks_and_not_jobs():
+    listed = [log(name) for name in ("x-0.out", "x-1.out", "x-2.out", "y-1.out", "y-2.out")]
+    files = job_files(listed=listed)
+    assert [file.relative for file in listed if files.why_left_out(file, 0)] == ["y-1.out", "y-2.out"]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_trace_that_was_recorded_outside_the_job_is_left_whatever_its_name(tmp_path, pack):
+    for host in ("gpu02", "gpu07", "3f9c1a"):
+        (tmp_path / f"of-{host}.trace.json").write_bytes(pack(trace(0, host_name=host).encode()))
+    found = find([Place(str(tmp_path))], Kinds(), 30).files
+    listed = [log(file.relative, kind=file.kind)._replace(recorded_on=file.recorded_on) for file in found]
+    assert [file.relative for file in listed if job_files().why_left_out(file, 0)] == ["of-gpu07.trace.json"]
 
 
 def test_the_job_owners_default_dumps_are_searched():

@@ -1,13 +1,32 @@
 """Jobs with several attempts, and logs with several jobs."""
 
+from dataclasses import replace
+
 import pytest
+from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.neighbours import dumps_are_of_another_job
 from ansible_collections.gpuops.triage.plugins.plugin_utils.model.scope import Window
 from ansible_collections.gpuops.triage.plugins.plugin_utils.scope.window import live_window
 from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import SlurmAttempt, SlurmJob
 
 from tests.hard_cases import DONE, joined, raised, steps
 
-from .support import CLOSED, DEAD, ECC, NOON, TIMEOUT, Scanned, at, cluster, judged, kernel, log, stamp, time_limit, xid
+from .support import (
+    CLOSED,
+    DEAD,
+    ECC,
+    NOON,
+    TIMEOUT,
+    Scanned,
+    analysed,
+    at,
+    cluster,
+    judged,
+    kernel,
+    log,
+    stamp,
+    time_limit,
+    xid,
+)
 
 OUTPUT = "/shared/slurm-9.out"
 KEY_ERROR = raised("KeyError: 'labels'", where='File "train.py", line 9, in <module>')
@@ -65,6 +84,100 @@ def test_the_newest_failure_is_the_cause_and_an_earlier_bad_node_stays_a_suspect
         "application",
         ["gpu02"],
     )
+
+
+def lost_node(seconds):
+    return (
+        "srun: error: Node failure on gpu02\n"
+        f"slurmstepd: error: *** JOB 9 ON gpu01 CANCELLED AT {stamp(seconds)} DUE TO NODE FAILURE ***\n"
+        "srun: Job step aborted: Waiting up to 4 seconds for job step to finish.\n"
+        "srun: error: gpu01: task 0: Terminated\n"
+    )
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+@pytest.mark.parametrize("pause", [0, 120])
+@pytest.mark.parametrize(
+    ("state", "second", "expected"),
+    [
+        ("RUNNING", "", ("running", "node")),
+        ("RUNNING", steps(10, first=20), ("running", "node")),
+        ("COMPLETED", steps(10, first=20), ("completed", "node")),
+        ("COMPLETED", "ok\n", ("completed", "node")),
+        ("FAILED", steps(10, first=20) + KEY_ERROR, ("failed", "application")),
+        ("FAILED", KEY_ERROR, ("failed", "application")),
+        ("FAILED", "", ("failed", "unknown")),
+    ],
+)
+def test_slurms_own_lines_part_the_attempts_in_a_log_with_no_times(recorded, pause, state, second, expected):
+    first = attempt(0, "NODE_FAIL", "gpu01", "gpu02", failed_nodes=["gpu02"])
+    first = (
+        first if recorded else replace(first, state="UNKNOWN", nodes=[], failed_nodes=[], start=None, recorded=False)
+    )
+    again = replace(attempt(1, state, "gpu01", "gpu03"), start=first.end + pause)
+    judgement = under_slurm([first, again], output(steps(30) + lost_node(600) + second))
+    assert told(judgement) == (*expected, ["gpu02"])
+
+
+def test_a_script_that_requeues_itself_after_an_error_has_completed():
+    first = steps(30) + raised(ECC, "[rank1]: ") + "srun: error: gpu02: task 1: Exited with exit code 1\n"
+    first += f"slurmstepd: error: *** STEP 9.0 ON gpu01 CANCELLED AT {stamp(600)} ***\n"
+    attempts = [attempt(0, "REQUEUED", "gpu01", "gpu02"), replace(attempt(1, "COMPLETED", "gpu03"), start=NOON + 600)]
+    assert told(under_slurm(attempts, output(first + steps(30) + DONE))) == ("completed", "node", ["gpu02"])
+
+
+def test_a_node_that_died_with_the_batch_script_leaves_its_error_in_its_own_attempt():
+    attempts = [attempt(0, "NODE_FAIL", "gpu01", failed_nodes=["gpu01"]), attempt(1, "FAILED", "gpu02")]
+    text = steps(30) + raised(ECC) + steps(10, first=25) + KEY_ERROR
+    assert told(under_slurm(attempts, output(text))) == ("failed", "application", ["gpu01"])
+
+
+@pytest.mark.parametrize(
+    ("state", "own_end", "expected"),
+    [
+        ("FAILED", KEY_ERROR, ("failed", "application", [])),
+        ("RUNNING", "", ("running", "none", [])),
+        ("TIMEOUT", time_limit(600), ("ended", "scheduler", [])),
+        ("FAILED", "srun: error: gpu01: task 0: Exited with exit code 1\n", ("failed", "node", ["gpu01"])),
+        ("TIMEOUT", f"{TIMEOUT}\n{time_limit(600)}", ("failed", "node", ["gpu01"])),
+    ],
+)
+def test_an_error_in_a_log_nearby_counts_only_where_the_jobs_own_log_leaves_room_for_it(state, own_end, expected):
+    nearby = output(raised(ECC), "gpu01", "/tmp/other.log", 300)
+    judgement = under_slurm([attempt(0, state, "gpu01", "gpu02")], output(steps(30) + own_end, written=600), nearby)
+    assert told(judgement) == expected
+
+
+@pytest.mark.parametrize(("files", "suspects"), [(2, ["gpu02"]), (4, [])])
+def test_a_tasks_own_file_is_on_the_host_where_srun_says_that_the_task_ran(files, suspects):
+    """With more files than tasks they are the ranks', and rank 1 did not run where task 1 did."""
+    ends = "srun: error: gpu02: task 1: Exited with exit code 1\nsrun: error: gpu01: task 0: Terminated\n"
+    tasks = [output(raised(ECC) * (n == 1), name=f"/shared/x-{n}.out", written=500) for n in range(files)]
+    judgement = under_slurm([attempt(0, "FAILED", "gpu01", "gpu02")], output(ends, written=600), *tasks)
+    assert told(judgement) == ("failed", "node", suspects)
+
+
+@pytest.mark.parametrize(
+    ("own", "last_call", "dumped", "are_anothers"),
+    [
+        (steps(30), 90, 100, True),
+        (steps(30), 490, 495, False),
+        (steps(30), -900, 495, True),
+        (steps(30) + TIMEOUT, -900, 495, False),
+        ("", 90, 100, False),
+    ],
+)
+def test_dumps_are_another_jobs_if_this_one_worked_on_after_them(own, last_call, dumped, are_anothers):
+    running = attempt(0, "RUNNING", "gpu01")
+    job = SlurmJob("9", "9", "RUNNING", running.nodes, running.start, attempts=[running], logs=[OUTPUT], running=True)
+    analysis = analysed(output(own, written=500), slurm_job=job)
+    newest, found = analysis.scope.attempts[0], analysis.findings.attempts[0]
+    assert dumps_are_of_another_job(newest, found, NOON + last_call, NOON + dumped) == are_anothers
+
+
+def test_a_missing_path_is_in_the_headline_even_beside_a_bad_node():
+    verdict = judged(kernel("gpu01", (0, xid(79))), missing_path="/scratch/nope").verdict
+    assert verdict.suspects == ["gpu01"] and "nothing matches /scratch/nope" in verdict.headline
 
 
 def test_each_attempt_has_the_log_that_is_named_for_it():

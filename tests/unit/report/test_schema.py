@@ -2,8 +2,8 @@ import json
 
 import jsonschema
 import pytest
-from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.recorder.model import OUTCOMES
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.layout import FORMAT
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.findings import WaitKind
 from ansible_collections.gpuops.triage.plugins.plugin_utils.report.build import STATUSES
 from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.bisect.search import BisectResult, Status
 from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.cleanup.summary import _WHY_IT_SURVIVED
@@ -101,7 +101,7 @@ def test_the_schema_lists_the_values_that_the_code_has():
 
     assert SCHEMA["properties"]["format"]["const"] == FORMAT
     assert set(properties("host")["status"]["enum"]) == set(STATUSES)
-    assert set(properties("epoch")["outcome"]["enum"]) == set(OUTCOMES)
+    assert set(properties("epoch")["outcome"]["enum"]) == set(WaitKind)
     assert set(properties("bisect")["outcome"]["enum"]) == set(BisectResult)
     assert set(properties("bisect")["history"]["items"]["properties"]["status"]["enum"]) == set(Status)
     assert set(properties("cleanup")["survivors"]["items"]["properties"]["reason"]["enum"]) == set(_WHY_IT_SURVIVED)

@@ -279,6 +279,27 @@ def test_without_accounting_a_node_has_failed_the_job_only_if_it_was_surely_in_i
     assert (first.logs, second.logs) == (["/run/00-*.out"], ["/run/01-*.out"])
 
 
+@pytest.mark.parametrize(
+    ("outages", "failed"),
+    [
+        ({"a": ("Not responding", 100)}, ["a"]),
+        ({"a": ("Not responding", 80)}, []),
+        ({"a": ("maintenance", 100)}, []),
+        ({"a": ("Not responding", 100), "b": ("Not responding", 100)}, []),
+    ],
+)
+def test_without_accounting_the_one_node_that_was_given_up_in_the_same_moment_was_the_jobs(outages, failed):
+    attempt = SlurmAttempt(0, "UNKNOWN", end=100, recorded=False)
+    attempt.note_outages({node: Outage("DOWN", *outage) for node, outage in outages.items()})
+    assert (attempt.failed_nodes, attempt.state) == (failed, "NODE_FAIL" if failed else "UNKNOWN")
+
+
+def test_the_logs_of_the_owners_other_jobs_are_known_where_they_lie_near():
+    rows = [(81234, "logs/%x-%j.out"), (7, "%x.log"), (8, "/elsewhere/a.log"), (9, "slurm-%j.out"), (10, "%r.log")]
+    queue = "".join(f"{job}|{job}|N/A|eval|gpu01|/scratch/my run|{path}||\n" for job, path in rows)
+    assert look(NEW_JOB, queue=queue).logs_of_other_jobs == ["/scratch/my run/eval.log"]
+
+
 def test_attempts_keep_their_numbers_when_accounting_lacks_one():
     columns = ["JobID", "JobIDRaw", "State", "Submit", "Start", "End", "NodeList", "Restarts"]
     job = look(WAITING_AGAIN, ["81234|81234|PREEMPTED|1599990000|1599990010|1599990020|gpu01|0"], columns=columns)

@@ -76,7 +76,8 @@ def _job_files(run: Run, job: SlurmJob | None, trees: list[Tree], hosts: dict[st
     filters = run.settings(Filters)
     stamps = {name: host.facts["last_stamp"] for name, host in hosts.items() if host.facts.get("last_stamp")}
     window = live_window(given_window(filters.since, filters.until), job, _newest(trees, hosts), stamps)
-    return JobFiles(window, filters.since is not None or bool(job and job.start), job)
+    listed = (file for tree in trees for file in tree.files)
+    return JobFiles(window, filters.since is not None or bool(job and job.start), job, listed)
 
 
 def _newest(trees: list[Tree], hosts: dict[str, HostRecord]) -> dict[str, float]:

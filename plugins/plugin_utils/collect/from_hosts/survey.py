@@ -8,6 +8,7 @@ from typing import Any
 
 from ....module_utils.boot import boot_id
 from ....module_utils.evidence.finder import Found, Place, Skipped
+from ....module_utils.quoting import quote
 from ...bundle.records import UNLISTED, HostRecord
 from .trees import Listed
 
@@ -52,9 +53,12 @@ class Survey:
             return
         # Dumps that live ranks were asked for come after the places that we sent.
         place = self._places[found.place] if found.place < len(self._places) else Place("")
-        root, relative, kind, size, mtime_ns, identity, _, (chosen_by, named) = found
+        root, relative, kind, size, mtime_ns, identity, _, (chosen_by, named), recorded_on = found
         facts = str(root), relative, str(kind), int(size), int(mtime_ns), str(identity)
-        self.files.append(Listed(*facts, place.asked, place.named_log, (str(chosen_by), int(named))))
+        origin = str(chosen_by), int(named)
+        self.files.append(
+            Listed(*facts, place.asked, place.named_log, origin, quote(str(recorded_on)) if recorded_on else "")
+        )
 
 
 def note_skipped(host: HostRecord, skipped: Skipped) -> None:

@@ -29,6 +29,7 @@ class Listed(NamedTuple):
     asked: bool  # found where the user said to look
     named_log: bool
     origin: Sequence[Any] = OPERATOR
+    recorded_on: str = ""  # the host that a trace names as its own
 
     @property
     def source(self) -> str:
