@@ -1,0 +1,84 @@
+"""A light process that looks like a rank from outside: stand_in.py STEP..., where each step is a function here."""
+
+import ctypes
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+
+def group():
+    """The thread that a process group has."""
+    named = threading.Event()
+
+    def run_loop():
+        ctypes.CDLL(None).prctl(15, b"pt_gloo_runloop")
+        named.set()
+        time.sleep(600)
+
+    threading.Thread(target=run_loop, daemon=True).start()
+    named.wait()
+
+
+def start(*steps, **variables):
+    argv = [sys.executable, "-S", __file__, *steps]
+    subprocess.Popen(argv, env={**os.environ, **variables}, stdout=subprocess.PIPE).stdout.readline()
+
+
+def launch():
+    for rank in "23":
+        start("worker", "ready", "idle", RANK=rank, WORLD_SIZE="4", MASTER_ADDR="127.0.0.1", MASTER_PORT="1")
+
+
+def spawn():
+    for _ in range(2):
+        start("group", "ready", "idle")
+
+
+def lightning():
+    start("group", "ready", "idle", LOCAL_RANK="1", NODE_RANK="1", WORLD_SIZE="4", MASTER_ADDR="::1", MASTER_PORT="2")
+
+
+def checkpoint_writer():
+    start("group", "ready", "idle")
+
+
+def worker():
+    if os.fork() == 0:
+        idle()
+
+
+def blocked_worker():
+    if os.fork() == 0:
+        open_shard()
+
+
+def open_shard():
+    os.open(os.environ["SHARD"], os.O_RDONLY)
+
+
+def download():
+    server = socket.create_server(("127.0.0.1", 0))
+    client = socket.create_connection(server.getsockname(), timeout=600)
+    print(server.getsockname()[1], flush=True)
+    client.recv(1)
+
+
+def ready():
+    print("ready", flush=True)
+
+
+def spin():
+    while True:
+        pass
+
+
+def idle():
+    time.sleep(600)
+
+
+if __name__ == "__main__":
+    for step in sys.argv[1:]:
+        globals()[step]()
