@@ -99,6 +99,7 @@ def _gathered(
         launched_on=[]
         if part == MAIN
         else list((gathering.launch or {}).get("members") or [host.name for host in hosts]),
+        named_logs=gathering.named_logs,
         other_paths=[entry.source for entry in files if entry.kind != "log"]
         + [one["path"] for one in gathering.in_place],
     )

@@ -17,7 +17,7 @@ from .downtime import reboot_faults, unreachable_fault
 from .logs import ending, other_processes, outlived, resets
 from .logs.findings import LogFindings, read_findings
 from .neighbours import set_aside_other_jobs_logs
-from .scheduler import outcome_by_slurm, slurm_faults
+from .scheduler import fell_silent_afterwards, outcome_by_slurm, slurm_faults
 
 
 @dataclass
@@ -93,7 +93,10 @@ def _add_slurm(found: AttemptFindings, scope: Scope, attempt: Attempt, job: Slur
     if job and attempt.slurm_attempt is not None:
         record = job.attempts[attempt.slurm_attempt]
         found.slurm_says = outcome_by_slurm(job, record)
-        found.events += _findings(slurm_faults(job, record), scope, catalog)
+        silent = {scope.names.find(node) or node for node in fell_silent_afterwards(job, record)}
+        for each in _findings(slurm_faults(job, record), scope, catalog):
+            # Like a reboot, such a silence explains only what the job's own errors do not.
+            (found.reboots if each.is_cause and each.host in silent else found.events).append(each)
 
 
 def _add_hosts(
@@ -107,7 +110,7 @@ def _add_hosts(
         else:
             (found.states if state else found.events).append(each)
     found.dead_hosts = list(_findings([unreachable_fault(host) for host in hosts if host.is_dead], scope, catalog))
-    found.reboots = list(_findings(reboot_faults(scope, attempt), scope, catalog))
+    found.reboots[:0] = _findings(reboot_faults(scope, attempt), scope, catalog)
 
 
 def _findings(faults: Sequence[Fault], scope: Scope, catalog: Catalog) -> Iterator[Finding]:

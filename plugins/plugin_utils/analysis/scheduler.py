@@ -6,7 +6,7 @@ import re
 
 from ..model.findings import Fault
 from ..model.verdict import Cause, Outcome
-from ..slurm.model import UNKNOWN, Outage, SlurmAttempt, SlurmJob
+from ..slurm.model import NODE_LOSSES, UNKNOWN, Outage, SlurmAttempt, SlurmJob
 
 _ENDINGS = {
     "NODE_FAIL": (Cause.NODE, "Slurm lost a node of the job: run it again without that node."),
@@ -50,6 +50,14 @@ def slurm_faults(job: SlurmJob, attempt: SlurmAttempt) -> list[Fault]:
     lost: list[str | None] = [*attempt.failed_nodes] or [None]
     faults = [_ending(job, attempt, node, outages) for node in lost if attempt.state in _ENDINGS]
     return faults + [_outage(attempt, node, outage) for node, outage in outages.items() if node not in lost]
+
+
+def fell_silent_afterwards(job: SlurmJob, attempt: SlurmAttempt) -> set[str]:
+    """The nodes that Slurm missed only after the attempt had ended for another reason. They may have died since."""
+    if attempt.end is None or attempt.state in NODE_LOSSES:
+        return set()
+    outages = (job.outages | attempt.went_down).items()
+    return {node for node, outage in outages if outage.is_a_silence and (outage.time or 0) >= attempt.end}
 
 
 def _ending(job: SlurmJob, attempt: SlurmAttempt, node: str | None, outages: dict[str, Outage]) -> Fault:

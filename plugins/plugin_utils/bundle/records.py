@@ -109,6 +109,7 @@ class Gathering:
     in_place: list[dict[str, Any]] = field(default_factory=list)  # loose traces, analysed where they lie
     skipped: list[dict[str, Any]] = field(default_factory=list)  # loose files of no host that were left out
     job_id: str | None = None  # as the user gave it
+    named_logs: list[str] = field(default_factory=list)  # triage_logs
     launch: dict[str, Any] | None = None  # a LaunchEnd, for an attempt of run_job
 
     @property

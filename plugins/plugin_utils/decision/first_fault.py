@@ -55,6 +55,10 @@ def first_fault(findings: Sequence[Finding], widespread: Collection[str]) -> Fin
     if best.shows is Shows.KILLED:
         killers = (each for each in candidates if each.signature.explains_kill)
         return next((each for each in killers if each.host in (best.host, None) or not best.host), best)
+    if best.log is None and best.cause is Cause.NODE and best.fault.time is not None:
+        # Slurm says only that a node was lost. An error there, though it has no time, says why.
+        errors = (each for each in candidates if each.signature.is_hardware_error and each.was_raised)
+        return next((each for each in errors if each.host == best.host), best)
     return best
 
 

@@ -216,7 +216,7 @@ class AttemptFindings:
     events: list[Finding] = field(default_factory=list)  # lines and Slurm's records, each with its time or place
     states: list[Finding] = field(default_factory=list)  # what devices say now, with no date
     leftovers: list[Finding] = field(default_factory=list)  # what keeps a host unusable after clean-up
-    reboots: list[Finding] = field(default_factory=list)
+    reboots: list[Finding] = field(default_factory=list)  # and the nodes that Slurm missed only after the end
     dead_hosts: list[Finding] = field(default_factory=list)
     unreset: list[Finding] = field(default_factory=list)  # from before the job, with no reset since
     outside_window: list[Finding] = field(default_factory=list)

@@ -13,11 +13,14 @@ from . import attempts, other_jobs
 from .clocks import Clocks
 from .files import is_named_for, is_output_of_all_nodes
 from .host_folders import may_be_no_host
-from .job_names import attempt_in_path
+from .job_names import attempt_in_path, has_job_id
 from .named_paths import hosts_in_paths
 from .placing import place_lines
 from .task_files import hosts_of_task_files
 from .writers import Writers
+
+# A file server may date a job's last lines this long after its end.
+_LAST_WRITES = 30
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Gathered:
     job_id: str | None = None
     live: bool = False  # False for loose files, whose hosts are only the names of folders
     launched_on: list[str] = field(default_factory=list)  # by our own launcher, which makes this one attempt
+    named_logs: list[str] = field(default_factory=list)  # the paths and globs of triage_logs
     other_paths: list[str] = field(default_factory=list)  # of dumps and traces
 
 
@@ -53,6 +57,7 @@ def work_out_scope(gathered: Gathered) -> Scope:
     clocks = Clocks(hosts, logs, gathered.window)
     if job:
         scope.other_jobs = other_jobs.beside_slurm_job(job, logs, names)
+        scope.other_jobs |= other_jobs.reused_by_a_later_job(job, logs, clocks)
     elif not gathered.launched_on:
         scope.other_jobs = other_jobs.all_but_the_newest(logs, gathered.other_paths, gathered.job_id, clocks)
     logs = _telling([log for log in logs if log.source not in scope.other_jobs])
@@ -118,7 +123,12 @@ def _shows_a_start(passage: Passage) -> bool:
 
 def _claim(log: Log, gathered: Gathered, clocks: Clocks) -> Claim:
     job, until, written = gathered.slurm_job, gathered.window.until, clocks.modified(log)
-    if not job or gathered.launched_on or not log.is_file or is_named_for(job, log.source):
+    if not job or gathered.launched_on or not log.is_file:
+        return Claim.OWN
+    is_after_the_end = bool(job.end and written and written > job.end + _LAST_WRITES) and not job.running
+    if job.state == "COMPLETED" and is_after_the_end and not has_job_id(log.source, job.ids):
+        return Claim.WRITTEN_LATER  # the next job may have taken the name
+    if is_named_for(job, log.source) or (log.source in gathered.named_logs and not is_after_the_end):
         return Claim.OWN
     return Claim.WRITTEN_LATER if until is not None and written is not None and written > until else Claim.IN_ITS_FOLDER
 

@@ -32,9 +32,13 @@ class Outage:
         is_down = "DOWN" in re.findall("[A-Z_]+", self.state)
         return bool(is_down and self.time and moment and abs(self.time - moment) <= NODE_FAIL_MARGIN)
 
+    @property
+    def is_a_silence(self) -> bool:
+        """Slurm sets these reasons itself, when a node stops answering or comes back from a reboot."""
+        return self.reason.startswith(("Not responding", "Node unexpectedly rebooted"))
+
     def was_given_up_at(self, moment: float | None) -> bool:
-        was_lost = self.reason.startswith(("Not responding", "Node unexpectedly rebooted"))
-        return bool(was_lost and self.time and moment and abs(self.time - moment) <= _SAME_MOMENT)
+        return bool(self.is_a_silence and self.time and moment and abs(self.time - moment) <= _SAME_MOMENT)
 
 
 @dataclass
@@ -64,9 +68,10 @@ class SlurmAttempt:
             if outage.went_down_at(self.end) and (name in self.nodes or not self.recorded):
                 self.went_down[name] = outage
         own = [name for name in self.nodes if name in self.went_down]
-        if not self.nodes and len(self.went_down) == 1:
+        given_up = [name for name, outage in self.went_down.items() if outage.was_given_up_at(self.end)]
+        if not self.nodes and len(given_up) == 1:
             # Slurm has not kept the nodes. It requeues a job in the moment in which it gives one of them up.
-            own = [name for name, outage in self.went_down.items() if outage.was_given_up_at(self.end)]
+            own = given_up
         if own and self.state == UNKNOWN:
             self.state = "NODE_FAIL"
         if self.state in NODE_LOSSES:
@@ -94,7 +99,7 @@ class SlurmJob:
     reason: str | None = None  # for `state`
     time_limit: int | None = None  # seconds
     logs: list[str] = field(default_factory=list)  # the globs of all attempts, the newest one's first
-    logs_of_other_jobs: list[str] = field(default_factory=list)  # the paths of those that lie near its own
+    logs_of_other_jobs: list[str] = field(default_factory=list)  # near its own, or its own and reused since
     logs_guessed: bool = False  # Slurm no longer has the path, so these may match nothing
     why_no_log: str | None = None  # for the operator, if Slurm does not tell where the output went
     work_dir: str | None = None

@@ -1,8 +1,9 @@
-"""The logs that the owner's other jobs write beside a job's own."""
+"""The logs that the owner's other jobs write beside a job's own, or over it."""
 
 from __future__ import annotations
 
 import glob
+import math
 import posixpath
 
 from . import client, logpaths
@@ -14,6 +15,7 @@ _COLUMNS = {
     "ArrayTaskID": "ArrayTaskId",
     "Name": "JobName",
     "BatchHost": "BatchHost",
+    "StartTime": "StartTime",
     "WorkDir": "WorkDir",
     "StdOut": "StdOut",
     "StdErr": "StdErr",
@@ -28,10 +30,12 @@ def logs_of_other_jobs(job: SlurmJob, timeout: float) -> list[str]:
     query = ["--all", "--noheader", f"--states={_STARTED}", f"--user={job.uid or job.user}", f"--Format={wanted}"]
     folders = {posixpath.dirname(log) for log in job.logs} | {job.work_dir}
     nearby = tuple(f"{folder.rstrip('/')}/" for folder in folders if folder)
-    paths = set()
+    paths: set[str] = set()
     for line in client.run(["squeue", *query], timeout).split("\n"):
         record = client.present(dict(zip(_COLUMNS.values(), line.split("\x1f"), strict=False)))
         if "StdOut" in record and record.get("JobId") not in job.component_ids:
-            paths.update(logpaths.log_globs(record | {"UserId": job.user or ""})[0])
+            came_later = (client.epoch(record.get("StartTime")) or 0) > (job.start or math.inf)
+            theirs, _ = logpaths.log_globs(record | {"UserId": job.user or ""})
+            paths.update(path for path in theirs if came_later or path not in job.logs)
     exact = (path for path in paths if path == glob.escape(path) and path.startswith(nearby))
-    return sorted(path for path in exact if not posixpath.basename(path).startswith("slurm-") and path not in job.logs)
+    return sorted(path for path in exact if not posixpath.basename(path).startswith("slurm-"))

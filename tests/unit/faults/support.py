@@ -79,6 +79,7 @@ def analysed(
     gathered = Gathered(
         logs, hosts, window, slurm_job, live=bool(hosts), launched_on=list(launch.members) if launch else []
     )
+    gathered.named_logs = more.pop("named_logs", [])
     return analyze_gathered(gathered, OtherSources(list(extra), slurm_job, launch, **more), catalog)
 
 

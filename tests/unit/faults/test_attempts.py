@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.neighbours import dumps_are_of_another_job
 from ansible_collections.gpuops.triage.plugins.plugin_utils.model.scope import Window
 from ansible_collections.gpuops.triage.plugins.plugin_utils.scope.window import live_window
-from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import SlurmAttempt, SlurmJob
+from ansible_collections.gpuops.triage.plugins.plugin_utils.slurm.model import Outage, SlurmAttempt, SlurmJob
 
 from tests.hard_cases import DONE, joined, raised, steps
 
@@ -39,10 +39,11 @@ def attempt(number, state, *nodes, **more):
     return SlurmAttempt(number, state, list(nodes), start, end, **{"logs": [OUTPUT], **more})
 
 
-def under_slurm(attempts, *scans, waiting=False, **more):
+def under_slurm(attempts, *scans, waiting=False, of_the_job=None, **more):
     newest, logs = attempts[-1], [name for each in attempts for name in each.logs]
     job = SlurmJob("9", "9", "PENDING" if waiting else newest.state, newest.nodes, newest.start, newest.end, logs=logs)
     job.attempts, job.requeued, job.running = attempts, waiting, newest.state == "RUNNING"
+    job = replace(job, **of_the_job or {})
     return judged(*scans, slurm_job=job, window=live_window(Window(), job, {}, {}), **more)
 
 
@@ -238,6 +239,49 @@ def test_a_reboot_explains_lost_peers_but_not_the_jobs_own_error(booted):
     assert told(under_slurm(failed, output(CLOSED, written=590), hosts=hosts)) == ("failed", "node", ["gpu02"])
     assert told(under_slurm(failed, output(KEY_ERROR, written=590), hosts=hosts)) == ("failed", "application", [])
     assert told(under_slurm(failed, output(f"gpu02: {TIMEOUT}", written=590), hosts=hosts)) == ("failed", "unknown", [])
+
+
+@pytest.mark.parametrize("reason", ["Not responding", "Node unexpectedly rebooted"])
+@pytest.mark.parametrize(
+    ("state", "text", "expected"),
+    [
+        ("FAILED", KEY_ERROR, ("failed", "application", [])),
+        ("FAILED", CLOSED, ("failed", "node", ["gpu02"])),
+        ("TIMEOUT", steps(30) + time_limit(600), ("ended", "scheduler", [])),
+    ],
+)
+def test_a_node_that_slurm_missed_after_the_end_explains_only_lost_peers(reason, state, text, expected):
+    down = {"outages": {"gpu02": Outage("DOWN", reason, NOON + 800)}}
+    ended = [attempt(0, state, "gpu01", "gpu02")]
+    assert told(under_slurm(ended, output(text, written=600), of_the_job=down, hosts=cluster(gpu02=DEAD))) == expected
+
+
+def test_the_error_that_a_lost_node_logged_is_the_cause_rather_than_its_loss():
+    lost = attempt(0, "NODE_FAIL", "gpu01", failed_nodes=["gpu01"])
+    verdict = under_slurm([lost], output(steps(9) + raised(ECC), written=500)).verdict
+    assert verdict.headline == "Bad node gpu01: uncorrectable GPU memory error"
+
+
+@pytest.mark.parametrize(
+    ("state", "written", "is_known", "expected"),
+    [
+        ("COMPLETED", 900, False, ("completed", "none", [])),
+        ("COMPLETED", 610, True, ("completed", "none", [])),
+        ("FAILED", 900, True, ("failed", "unknown", [])),
+        ("FAILED", 900, False, ("failed", "node", ["gpu01"])),
+    ],
+)
+def test_what_a_later_job_wrote_to_the_same_output_is_not_this_ones(state, written, is_known, expected):
+    name = "/shared/train.log"
+    ended, reused = [attempt(0, state, "gpu01", logs=[name])], {"logs_of_other_jobs": [name] * is_known}
+    text = steps(9) + raised(ECC) + "srun: error: gpu01: task 0: Exited with exit code 1\n"
+    assert told(under_slurm(ended, output(text, name=name, written=written), of_the_job=reused)) == expected
+
+
+@pytest.mark.parametrize(("named", "outcome"), [("/shared/train.log", "failed"), ("/shared/*.log", "completed")])
+def test_a_log_that_the_user_names_outright_is_the_jobs_own(named, outcome):
+    crash = output(steps(9) + KEY_ERROR, name="/shared/train.log", written=590)
+    assert under_slurm([attempt(0, "COMPLETED", "gpu01")], crash, named_logs=[named]).verdict.outcome == outcome
 
 
 @pytest.mark.parametrize("booted", [-60, 9000])

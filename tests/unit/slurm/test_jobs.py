@@ -284,6 +284,7 @@ def test_without_accounting_a_node_has_failed_the_job_only_if_it_was_surely_in_i
     [
         ({"a": ("Not responding", 100)}, ["a"]),
         ({"a": ("Not responding", 80)}, []),
+        ({"a": ("Not responding", 80), "b": ("Not responding", 100)}, ["b"]),
         ({"a": ("maintenance", 100)}, []),
         ({"a": ("Not responding", 100), "b": ("Not responding", 100)}, []),
     ],
@@ -296,8 +297,14 @@ def test_without_accounting_the_one_node_that_was_given_up_in_the_same_moment_wa
 
 def test_the_logs_of_the_owners_other_jobs_are_known_where_they_lie_near():
     rows = [(81234, "logs/%x-%j.out"), (7, "%x.log"), (8, "/elsewhere/a.log"), (9, "slurm-%j.out"), (10, "%r.log")]
-    queue = "".join(f"{job}|{job}|N/A|eval|gpu01|/scratch/my run|{path}||\n" for job, path in rows)
+    queue = "".join(f"{job}|{job}|N/A|eval|gpu01|1700000000|/scratch/my run|{path}||\n" for job, path in rows)
     assert look(NEW_JOB, queue=queue).logs_of_other_jobs == ["/scratch/my run/eval.log"]
+
+
+@pytest.mark.parametrize(("start", "reused"), [(1600000000, []), (1700001000, ["/scratch/my run/a.log"])])
+def test_a_log_with_a_fixed_name_is_another_jobs_once_a_later_one_takes_it(start, reused):
+    queue = f"7|7|N/A|eval|gpu01|{start}|/scratch/my run|a.log||\n"
+    assert look(NEW_JOB.replace("logs/%x-%j.out", "a.log"), queue=queue).logs_of_other_jobs == reused
 
 
 def test_attempts_keep_their_numbers_when_accounting_lacks_one():

@@ -13,7 +13,7 @@ from ...model.scope import Window
 from ...run.state import Run
 from ...scope.files import EARLY, LATE, JobFiles, is_output_of_all_nodes
 from ...scope.window import given_window, joined, launch_window, live_window
-from ...settings.collection import Collection, Filters
+from ...settings.collection import Collection, Filters, Places
 from ...slurm.model import SlurmJob
 from .batches import is_small, plan_path
 from .controller_view import seen_by_controller
@@ -47,7 +47,9 @@ def make_plan(run: Run, fetch: bool, scrape: bool) -> Plan:
         plan.unchanged = len(wanted) - len(plan.fetch) if fetch else 0
     for host in hosts.values():
         run.save_host(host)
-    _save_gathering(run, Gathering(slurm_job=run.focus.slurm_job, scraped=scrape, job_id=run.focus.job_id), window)
+    gathering = Gathering(slurm_job=run.focus.slurm_job, scraped=scrape, job_id=run.focus.job_id)
+    gathering.named_logs = list(run.settings(Places).logs)
+    _save_gathering(run, gathering, window)
 
     local = seen_by_controller([sighting.first for sighting in plan.fetch])
     moving = [] if run.check else plan.fetch
