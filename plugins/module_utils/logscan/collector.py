@@ -16,7 +16,7 @@ from .stamps import Calendar, Stamp, month_starts, side
 from .tally import Tally
 
 CHUNK = 1 << 17
-EXCEPTION, UNKNOWN_ERROR = "python-exception", "unknown-error"
+EXCEPTION, UNKNOWN_ERROR, ENDLESS_WAIT = "python-exception", "unknown-error", "endless-wait"
 _QUOTE_BEFORE, _QUOTE_LENGTH = 220, 480
 _MAX_TRACEBACKS = 32
 
@@ -114,10 +114,12 @@ class Collector:
         page, kinds = self._previous_page(), self._rules.line_kinds
         if not self._previous_is_marked:
             self.tally.add_marks(course.marks_at_the_end(page, kinds))
-        index = course.unknown_error(page, self._hit_lines, kinds)
-        if index is not None:
-            line = masked(clean(page.lines[index]))
-            self._record(page, [index], line, Match(UNKNOWN_ERROR, page.quoted(index), 0, {}, AFTER), set())
+        for signature, find in ((ENDLESS_WAIT, course.endless_wait), (UNKNOWN_ERROR, course.unknown_error)):
+            index = find(page, self._hit_lines, kinds)
+            if index is not None:
+                line = masked(clean(page.lines[index]))
+                self._record(page, [index], line, Match(signature, page.quoted(index), 0, {}, AFTER), set())
+                return
 
     def _previous_page(self) -> Page:
         return Page(self._previous, b"", self._previous_line, self._calendar, None)

@@ -64,11 +64,21 @@ _KINDS = (
 )  # fmt: skip
 _COUNTERS = (rb"\b(?:step|iter|iteration)s?['\"]?[ :=#\[(]{0,12}(\d{1,12})", rb"(?:^|[|\[ ])(\d{1,12})(?:/\d|it )")
 _LAST_WORDS = 5
+# A site's statistics of the job may follow them.
+_EPILOG = 12
 _SOUNDS_FATAL = (
     r"(?:^|\]:? |^ *\d+: )(?i:fatal|error|failed|aborted|aborting|panic)(?: error)?[:!]"
     r"|\b(?:FATAL|CRITICAL|ERROR)\b(?![=_-]\w)"
+    r"|\bState *: (?:FAILED|OUT_OF_ME|NODE_FAIL)|(?:^|[ \]])[EF]\d{4} [\d:.]{8,} .{0,200}(?i:fail|error)"
+    r"|(?:^|: )(?:Bus error|Aborted|Trace/breakpoint trap)$|(?i:[,.;:] (?:aborting|giving up|cannot continue)[.!]*$)"
+    r"|(?i:\bassert(?:ion)? fail|\bunrecoverable\b|exit signals?: |\bjob \S{1,60} failed"
+    r"|(?:killed|terminated) (?:by|with) signal)"
     r"|(?i:died from signal|core dumped|dumped core|terminate called|fatal error|(?:job|training|run) (?:has )?failed"
     r"|(?:exit|return)(?:ed with|ing with)?[ _](?:code|status)[ :=]{1,3}-?[1-9])"
+)
+_SOUNDS_STUCK = (
+    r"\b(?:still waiting|waiting (?:for|in|on|to)|retrying|(?:failed|unable) to connect|hanging|stuck"
+    r"|cannot be scheduled)\b(?! (?:\w+ )?(?:requests?|jobs?|tasks?|work|input|connections?|messages?)\b)"
 )
 # slurmstepd complains of its own housekeeping after sound jobs too.
 _HARMLESS = r"slurmstepd|wandb|(?i:warn|\b0 errors|no error)"
@@ -101,7 +111,9 @@ def marks_between_hits(page: Page, hit_lines: Iterable[int], kinds: LineKinds) -
     start = 0
     for end in [*sorted(hit_lines), len(page.lines)]:
         if end > start:
-            yield from _marks(page, range(start, end), kinds)
+            for mark in _marks(page, range(start, end), kinds):
+                redraws = start > 0 and mark["kind"] == PROGRESS and mark["line"] == page.number(start - 1)
+                yield {**mark, "redraws_a_hit": True} if redraws else mark
         start = end + 1
 
 
@@ -179,14 +191,27 @@ def _counter(line: bytes) -> int | None:
 def unknown_error(page: Page, hit_lines: Iterable[int], kinds: LineKinds) -> int | None:
     """The line, among the last few of a log, that sounds fatal though no signature knows it."""
     known = set(hit_lines)
-    last_lines = ((index, kinds.of(page.lines[index])) for index in reversed(range(len(page.lines))[-_QUIET_TAIL:]))
-    spoken = ((index, kind) for index, kind in last_lines if kind not in (DEBRIS, _BLANK))
-    for index, kind in islice(spoken, _LAST_WORDS):
-        if kind in (PROGRESS, _SYSTEM):
+    has_finished = False
+    for distance, (index, kind) in enumerate(islice(_last_words(page, kinds), _LAST_WORDS + _EPILOG)):
+        has_finished = has_finished or kind in (FINISH, _BARE_FINISH)
+        if kind in (PROGRESS, _SYSTEM) or (has_finished and distance >= _LAST_WORDS):
             return None
         if kind == OUTPUT and index not in known and _sounds_fatal(page.text(index)):
             return index
     return None
+
+
+def endless_wait(page: Page, hit_lines: Iterable[int], kinds: LineKinds) -> int | None:
+    """The last line of a log that ends by saying again and again that it waits."""
+    last_words = list(islice(_last_words(page, kinds), _LAST_WORDS))
+    waits = [index for index, kind in last_words if kind == OUTPUT and compiled(_SOUNDS_STUCK).search(page.text(index))]
+    return waits[0] if len(waits) == _LAST_WORDS and waits[0] not in hit_lines else None
+
+
+def _last_words(page: Page, kinds: LineKinds) -> Iterator[tuple[int, str]]:
+    """The lines that say something, from the end backwards."""
+    last_lines = ((index, kinds.of(page.lines[index])) for index in reversed(range(len(page.lines))[-_QUIET_TAIL:]))
+    return ((index, kind) for index, kind in last_lines if kind not in (DEBRIS, _BLANK))
 
 
 def _sounds_fatal(text: str) -> bool:

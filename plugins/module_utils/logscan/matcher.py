@@ -25,7 +25,7 @@ _DENIED_BEFORE = (
     r"|^ *- ['\"][^'\"]{0,40}$"
     r"|(?:retr(?:y|i)|ignor|restart|fatal|known|watch|match|filter|pattern|regex|allow|skip)[\w-]{0,24}['\"]?"
     r"(?:=| \.{3,} |: ['\"|\[])[^=:]{0,200}$"
-    r"|^(?:\d+: )?(?:#+ ?[a-z]|\++ (?:echo|export|[a-z_]+=)|export |commit [0-9a-f]{7}|head is now at).{0,200}$"
+    r"|^(?:\d+: )?(?:#+ ?[a-z]|\++ [a-z_/][\w./-]{0,60}[ =]|export |commit [0-9a-f]{7}|head is now at).{0,200}$"
     r"|(?-i:^[0-9a-f]{7,12} (?:\([^)]{1,80}\) )?[A-Z][a-z]+ ).{0,120}$"
     # Talk about what would be done.
     r"|\b(?:(?:retr(?:y|ies)|restarts?|requeues?|aborts?|alerts?|exits?|drains?)(?: \w+){0,3} (?:on|upon|if|when)"
@@ -35,7 +35,8 @@ _DENIED_BEFORE = (
     r" (?:(?:an?|the|any|possible|potential|transient|gpu|cuda|nccl) ){0,3}['\"`]?(?:cuda error: )?$"
 )
 _DENIED_AFTER = (
-    r"s?(?: (?:count|detected|found|seen|\(\w{1,12}\)))?['\"]? {0,40}(?:: |=) {0,8}(?:0|none|no|false|n/a)"
+    r"s?(?:(?: (?:count|detected|found|seen|\(\w{1,12}\)))?['\"]? {0,40}(?:: |=)| count(?: is)? )"
+    r" {0,8}(?:0|none|no|false|n/a)"
     r"(?:$|[,;)}]| *$| \w+[:=])|\W{0,2}\.\.\. ?(?:ok|pass(?:ed)?|none)$"
     r"|[^ ]{0,80}(?: \.\.\.)? (?-i:PASSED|SKIPPED|XFAIL|ok$)"
 )

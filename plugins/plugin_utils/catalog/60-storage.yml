@@ -77,8 +77,28 @@ signatures:
       - An error occurred (InternalError)
       - "timeout on endpoint URL"
       - Could not connect to the endpoint URL
+      - Connection was closed before we received a valid response from endpoint
+      - google.api_core.exceptions.ServiceUnavailable
+      - google.api_core.exceptions.TooManyRequests
+      - google.api_core.exceptions.GatewayTimeout
+      - azure.core.exceptions.ServiceRequestError
+      - azure.core.exceptions.ServiceResponseError
+      - "ErrorCode:ServerBusy"
+      - Please reduce your request rate
     matches: ["OSError: AWS Error NETWORK_CONNECTION during GetObject operation: curlCode: 28, Timeout was reached"]
     ignores: ["OSError: AWS Error ACCESS_DENIED during HeadObject operation"]
+
+  - id: download-failed
+    title: a server of models or data did not answer
+    cause: storage
+    weight: general
+    action: retry
+    advice: A download timed out or the server was overloaded; run the job again, or fetch the files beforehand.
+    phrases: [Read timed out, "Server Error: ", "Client Error: Too Many Requests", "IncompleteRead("]
+    pattern: '(?:Error|Timeout|IncompleteRead): .{0,400}(?:huggingface\.co|hf\.co|amazonaws\.com|googleapis\.com|core\.windows\.net|bytes read)'
+    unless: retry|thrown while requesting
+    matches: ["requests.exceptions.ReadTimeout: HTTPSConnectionPool(host='huggingface.co', port=443): Read timed out."]
+    ignores: ["requests.exceptions.ReadTimeout: HTTPSConnectionPool(host='api.wandb.ai', port=443): Read timed out."]
 
   - id: mount-disconnected
     title: a mount lost its connection

@@ -258,6 +258,7 @@ signatures:
       - Exited with exit code
       - "srun: error: "
       - exits with return code
+      - entrypoint command failed with exit code
       - exited on signal
       - exited with non-zero status
       - a non-zero exit code. Per user
@@ -319,3 +320,10 @@ signatures:
     title: the log ends in an error that the catalog does not know
     weight: weak
     advice: The log ends in this line; read it and what is above it.
+
+  # And this to the last line of a log whose last lines all say that it waits.
+  - id: endless-wait
+    title: the log ends with a process that keeps waiting
+    weight: weak
+    shows: timeout
+    advice: The process was still waiting when its log ends; look at what it waits for.

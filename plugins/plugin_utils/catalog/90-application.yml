@@ -95,10 +95,21 @@ signatures:
     title: the loss stays NaN or infinite
     weight: weak
     advice: The loss is no longer a number from this line on; go back to an earlier checkpoint, and check the learning rate and the data.
-    phrases: ["loss nan", "loss: nan", "loss=nan", "loss = nan", "loss': nan", 'loss": nan', "loss inf", "loss: inf"]
-    pattern: '(?<![a-z_/])(?:train(?:ing)?[_ /]|lm )?(?<!val )(?<!eval )(?<!best )loss[''"]?[ :=]{1,3}(?:nan|inf)\b'
-    matches: ["step 13 | loss nan | 412 ms", "{'loss': nan, 'epoch': 0.2}"]
-    ignores: ["best_loss: inf", "loss info follows"]
+    phrases: [
+      "loss nan", "loss: nan", "loss=nan", "loss = nan", "loss is nan", "loss': nan", 'loss": nan', "loss': 'nan",
+      "loss:  nan", "loss:   nan", "loss:    nan", "loss:     nan", "loss:      nan", "loss:       nan",
+      "loss inf", "loss: inf", "loss=inf", "norm': nan",
+    ]
+    # The Trainer of Transformers logs a loss that is not finite as 0.0.
+    pattern: >-
+      (?<!val[ _/])(?<!valid[ _/])(?<!validation[ _/])(?<!test[ _/])(?<!best[ _/])(?<!min[ _/])(?<!aux[ _/])loss(?:
+      is|['"])?[ :=']{1,9}(?:nan|inf)\b|'loss': 0\.0, 'grad_norm': nan
+    matches:
+      - "step 13 | loss nan | 412 ms"
+      - "{'loss': nan, 'epoch': 0.2}"
+      - "{'loss': 0.0, 'grad_norm': nan, 'epoch': 0.2}"
+      - "global_step: 30 | reduced_train_loss:     nan"
+    ignores: ["best_loss: inf", "{'eval_loss': nan}", "{'loss': 2.5, 'grad_norm': nan}", "loss info follows"]
 
   - id: error-raised-again
     title: an error was passed on

@@ -98,6 +98,9 @@ class _Contest:
         if challenger.handled and challenger.cause is Cause.NODE and ours is FaultKind.GENERAL:
             # PyTorch only warns that the driver is broken, and then raises that it has no GPU.
             return precedes(challenger, best) and bool(_ABOUT_GPUS.search(best.fault.text))
+        if best.cause is Cause.SCHEDULER and challenger.cause is Cause.APPLICATION and challenger.signature.is_weak:
+            # More time would not help a job whose loss is no longer a number.
+            return challenger.in_job_log and not challenger.handled and not precedes(best, challenger)
         if theirs is FaultKind.WEAK and (ours is not FaultKind.WEAK or challenger.handled > best.handled):
             return False
         if ours in _NODE_FAULTS:
@@ -123,6 +126,9 @@ class _Contest:
             return clearly_before(challenger, best, REPORT_DELAY)
         if challenger.host != best.host:
             return clearly_before(challenger, best)
+        is_only_said = challenger.cause is Cause.APPLICATION and challenger.in_job_log and not challenger.was_raised
+        if is_only_said and best.was_raised:
+            return False
         if precedes(challenger, best):
             return True
         # An error with no time is placed by the kernel's own line about it.

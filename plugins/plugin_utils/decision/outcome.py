@@ -27,7 +27,9 @@ def outcome_of(found: AttemptFindings) -> Outcome:
     if reported is Outcome.FAILED:
         return Outcome.FAILED
     if reported is Outcome.RUNNING:
-        is_stuck = _ranks_wait(found) or any(each.ends_a_process for each in found.failures)
+        # A job that says that it waits has not given up, and may only be starting.
+        endings = [each for each in found.failures if each.ends_a_process and not each.only_waits]
+        is_stuck = bool(endings) or bool(found.wait and found.wait.shows_a_hang)
         return Outcome.HUNG if is_stuck else Outcome.RUNNING
 
     endings = [each for each in found.events if each.is_cause and each.cause is Cause.SCHEDULER]

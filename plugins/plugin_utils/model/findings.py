@@ -77,6 +77,7 @@ class Finding:
     was_raised: bool = False
     ends_a_process: bool = False
     handled: bool = False
+    in_passing: bool = False
     ignored_by_python: bool = False
     uncaught: bool = False
     closes_traceback: bool = False
@@ -112,6 +113,10 @@ class Finding:
         """Whether it reports waiting for another rank, or losing one."""
         network_error = self.cause is Cause.NETWORK and self.signature.log is LogKind.JOB
         return self.counts and (self.shows in (Shows.TIMEOUT, Shows.LOST_PEER) or network_error)
+
+    @property
+    def only_waits(self) -> bool:
+        return self.signature.id == "endless-wait"
 
     @property
     def accuses_its_host(self) -> bool:

@@ -65,7 +65,9 @@ class Hit:
     gpu: str | None = None
     peer: str | None = None
     detail: str | None = None
-    handled: bool = False  # worded as a warning or a retry, or printed by the code that caught it
+    handled: bool = False  # worded as a warning, a retry or a remark, or printed by the code that caught it
+    in_passing: bool = False  # a sentence that speaks of the fault, and may not report it
+    is_second_hand: bool = False  # so the fault need not be its writer's
     ignored_by_python: bool = False  # as an exception at exit is
 
     @property
@@ -121,6 +123,7 @@ class Mark:
     first_step: int | None = None
     last_step: int | None = None
     pace: float | None = None  # seconds between the last few lines of progress
+    redraws_a_hit: bool = False  # a progress bar, drawn again on the line of a hit
 
 
 @dataclass(eq=False)

@@ -16,7 +16,15 @@ _OTHER_NAME = re.compile(
     r"|wandb|mlruns|lightning|multirun|seed|fold|split|shard|cycle|retry|requeue|(pre)?train|eval|test|before|after|checkpoints?|flight-?recorder)([.-].*|\d[\w.-]*)?",
     re.IGNORECASE,
 )
+# Runs that are compared are named after their models and settings, in series as hosts are.
+_EXPERIMENT = re.compile(
+    r"(?:^|[-_.])(?:llama|qwen|gpt|bert|resnet|vit|gemma|mistral|mixtral|phi|deepseek|olmo|t5|bs|batch|lr|seq|ctx|zero"
+    r"|fp|bf|phase|round|part|config|cfg|model|sweep|ablation|baseline|sft|dpo|exp|run|test|try|incident|ticket|case)"
+    r"[-_.]?\d|(?:^|[-_.])\d+(?:\.\d+)?[bmk](?:$|[-_.])|(?:^|[-_])\d+-?(?:gpu|node)s?(?![-_]?\d)|multi-?(?:gpu|node)",
+    re.IGNORECASE,
+)
 _PLAINLY_A_HOST = re.compile(r"gpu|node|host|compute|[dh]gx|^(nid|cn|ip-)\d|^\d+\.\d", re.IGNORECASE)
+_ENDS_LIKE_A_HOST = re.compile(r"(?<![a-z])(?:gpu|node|host|worker|compute)-?\d+(?:$|\.)", re.IGNORECASE)
 _DEEPEST = 3
 
 
@@ -56,6 +64,8 @@ def is_plainly_a_host(name: str) -> bool:
 
 def may_be_no_host(name: str, folders: Collection[str]) -> bool:
     """`alpha` or a lone `llama3` may as well be a project, so a line or a kernel log has to confirm it."""
+    if _EXPERIMENT.search(name) and not _ENDS_LIKE_A_HOST.search(name):
+        return True
     if _is_numbered(name) and _PLAINLY_A_HOST.search(name):
         return False
     return not _is_numbered(name) or sum(name_pattern(other) == name_pattern(name) for other in folders) < 2

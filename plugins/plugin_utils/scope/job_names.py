@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from datetime import datetime
 
 _SLURM_OUTPUT = re.compile(r"(?:^|/)slurm-(\d{1,10})(_\d+)?[^/]*$")
 _PBS_OUTPUT = re.compile(r"\.[oe](\d{2,10})(?:[.-]\d+)?$")
@@ -14,10 +16,14 @@ _JOB_FOLDER = re.compile(r"(?:^|/)(?:job|jobid|slurm|run|version)[-_]?(\d{1,14})
 _NUMBERED = re.compile(r"(?:^|/|([a-z]*)[-_.])([1-9]\d{0,9})(?:[_-]\d{1,4})?(?=(/|\.(?:out|err|log|txt)(?:\.gz)?$))")
 _NOT_A_JOB = re.compile(r"(rank|node|host|gpu|task|worker|proc|pid|step|iter|epoch|ckpt|checkpoint|seed|[nr]ccl)$")
 _ATTEMPT = re.compile(r"(?<![a-z])(?:attempt|cycle|restart|requeue|retry|try)[-_.]?(\d{1,4})(?!\d)")
+_START_TIME = re.compile(r"(?<!\d)(20\d\d)-?(\d\d)-?(\d\d)[-_/T.]{1,2}(\d\d)[-_:.]?(\d\d)(?:[-_:.]?\d\d)?(?!\d)")
+# The ranks of one job start within this many seconds of each other.
+_STARTING_SECONDS = 300
 # Smaller numbers are too common to be taken for a job's id by their size.
 _TELLING_ID = 10000
 # srun numbers a job's tasks from 0.
 _LOWEST_GUESSED_ID = 100
+_LOWEST_POSSIBLE_ID = 1000
 
 
 def has_job_id(path: str, job_ids: Collection[str]) -> bool:
@@ -59,7 +65,7 @@ def jobs_in_paths(paths: Iterable[str]) -> dict[str, int]:
     found: dict[str, int] = {}
     guessed: dict[str, int] = {}
     for path in paths:
-        lower = path.lower()
+        lower = _without_times(path)
         if certain := _SLURM_OUTPUT.search(lower) or _PBS_OUTPUT.search(lower) or _JOB_FOLDER.search(lower):
             found[path] = int(certain[1])
         elif numbers := [
@@ -73,9 +79,40 @@ def jobs_in_paths(paths: Iterable[str]) -> dict[str, int]:
     }
 
 
+def possible_job_series(paths: Iterable[str]) -> list[dict[str, int]]:
+    """Paths that differ only in a number that may be a job's id, but also a process's. Hosts and ranks are adjacent."""
+    numbers = {}
+    for path in paths:
+        found = [
+            int(number) for word, number, _ in _NUMBERED.findall(_without_times(path)) if not _NOT_A_JOB.search(word)
+        ]
+        if found and found[-1] >= _LOWEST_POSSIBLE_ID:
+            numbers[path] = found[-1]
+    series = [{path: numbers[path] for path in family} for family in _families(numbers)]
+    return [each for each in series if len(each) > 1 and set(each.values()).isdisjoint(n + 1 for n in each.values())]
+
+
+def started_earlier(paths: Iterable[str]) -> list[str]:
+    """Of paths that are named by the time at which a run started, those of all but the newest run."""
+    series: dict[str, dict[str, datetime]] = defaultdict(dict)
+    for path in paths:
+        if stamp := _START_TIME.search(path):
+            with contextlib.suppress(ValueError):
+                series[path[: stamp.start()]][path] = datetime.strptime("".join(stamp.groups()), "%Y%m%d%H%M")
+    earlier = []
+    for starts in series.values():
+        newest = max(starts.values(), default=datetime.min)
+        earlier += [path for path, start in starts.items() if (newest - start).total_seconds() > _STARTING_SECONDS]
+    return earlier
+
+
 def attempt_in_path(path: str) -> int | None:
     numbers = _ATTEMPT.findall(path.lower())
     return int(numbers[-1]) if numbers else None
+
+
+def _without_times(path: str) -> str:
+    return _START_TIME.sub("time", path).lower()
 
 
 def _families(paths: Iterable[str]) -> list[list[str]]:

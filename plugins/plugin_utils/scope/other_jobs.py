@@ -11,7 +11,8 @@ from ..model.verdict import Cause
 from ..slurm.model import SlurmJob
 from .clocks import Clocks
 from .files import is_named_for
-from .job_names import has_job_id, jobs_in_paths
+from .job_names import has_job_id, jobs_in_paths, possible_job_series, started_earlier
+from .runs import job_id_in
 
 # No rank waits this long for another, and no two zones are further apart.
 _ANOTHER_DAY = 86400
@@ -48,13 +49,38 @@ def all_but_the_newest(
     """With no word from Slurm: the job that the user named is judged, else the newest."""
     job_logs = [log for log in logs if log.is_file and not any(map(_is_the_systems, log.hits))]
     paths = [*(log.source for log in job_logs), *other_paths]
-    numbers = jobs_in_paths(paths)
+    numbers = jobs_in_paths(paths) or _jobs_by_their_logs(job_logs)
     named = {number for path, number in numbers.items() if job_id and has_job_id(path, [job_id])}
     judged = max(named or numbers.values(), default=None)
     others = {path: f"it is of job {number}, and job {judged} is judged" for path, number in numbers.items()}
     others = {path: why for path, why in others.items() if numbers[path] != judged}
     remaining = [log for log in job_logs if log.source not in others]
+    if not numbers:
+        others = dict.fromkeys(started_earlier(log.source for log in remaining), "it is named for an earlier start")
+        remaining = [log for log in remaining if log.source not in others]
     return others | _written_days_earlier(remaining, clocks)
+
+
+def _jobs_by_their_logs(logs: Sequence[Log]) -> dict[str, int]:
+    """A number in a name is a job's id if Slurm calls the job so, or if the logs each tell of a run of their own."""
+    by_source = {log.source: log for log in logs}
+    found: dict[str, int] = {}
+    for numbers in possible_job_series(by_source):
+        series = [by_source[source] for source in sorted(numbers, key=numbers.__getitem__)]
+        is_confirmed = any(job_id_in(hit.first.text) == str(numbers[log.source]) for log in series for hit in log.hits)
+        if len({log.host for log in series}) == 1 and (is_confirmed or _are_separate_runs(series[:-1], series[-1])):
+            found |= numbers
+    return found
+
+
+def _are_separate_runs(older: Sequence[Log], newest: Log) -> bool:
+    """No rank finishes its work when another has died, and those that miss a peer raise no error of their own."""
+    ranks = [{hit.writer.rank for hit in log.hits} - {None} for log in (older[-1], newest)]
+    if (all(ranks) and ranks[0].isdisjoint(ranks[1])) or not newest.marks_between(MarkKind.PROGRESS):
+        return False
+    if any(hit.was_raised and hit.signature.cause is not Cause.UNKNOWN for hit in newest.hits):
+        return all(log.marks_between(MarkKind.PROGRESS) for log in older)
+    return bool(newest.marks_between(MarkKind.FINISH)) and not any(hit.ends_a_process for hit in newest.hits)
 
 
 def _is_the_systems(hit: Hit) -> bool:

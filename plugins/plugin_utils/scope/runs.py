@@ -15,6 +15,7 @@ _WILL_RUN_AGAIN = re.compile(r"DUE TO (?:JOB REQUEUE|PREEMPTION|NODE FAILURE)|wi
 # A job goes on printing while it is being ended, and its buffers are emptied then.
 _MORE_THAN_LAST_GASPS = 2000
 _SOME_WORK = 50
+_MORE_THAN_A_LAST_STEP = 3
 # No job takes this long to end.
 _SECONDS_TO_NEXT_RUN = 900
 _MOST_RUNS = 16
@@ -47,12 +48,16 @@ class _Failure:
 
     @property
     def job_id(self) -> str | None:
-        found = _JOB_ID.search(self.repeat.text)
-        return (found[1] or found[2]) if found else None
+        return job_id_in(self.repeat.text)
 
     @property
     def is_own_error(self) -> bool:
         return self.hit.signature.cause not in (Cause.UNKNOWN, Cause.NONE, Cause.SCHEDULER) and self.hit.was_raised
+
+
+def job_id_in(line: str) -> str | None:
+    found = _JOB_ID.search(line)
+    return (found[1] or found[2]) if found else None
 
 
 def split_into_runs(log: Log) -> list[LogRun]:
@@ -68,7 +73,8 @@ def split_into_runs(log: Log) -> list[LogRun]:
     after_line = 0
     for cluster, following in _clusters(log, failures):
         ending = [failure for failure in cluster if failure.ends_the_run]
-        if ending and _another_run_begins(log, ending, cluster[-1], following):
+        begins_again = ending and _another_run_begins(log, ending, cluster[-1], following)
+        if begins_again or _was_run_again(log, cluster, following):
             is_retried = any(_WILL_RUN_AGAIN.search(failure.repeat.text) for failure in ending)
             runs.append(LogRun(after_line, cluster[-1].line + 1, is_retried and not _is_another_job(ending, following)))
             after_line = cluster[-1].line
@@ -111,6 +117,8 @@ def _another_run_begins(log: Log, ending: list[_Failure], last: _Failure, follow
     by_the_scheduler = [failure for failure in ending if failure.ends_the_job]
     if _is_another_job(ending, following) or work >= _MORE_THAN_LAST_GASPS:
         return True
+    if work >= _MORE_THAN_A_LAST_STEP and _ends_one_rank_twice(ending, following):
+        return True
     if any(_is_much_later(failure, mark.time) for failure in ending[-1:] for mark in progress):
         return True
     if any(_comes_after_the_job(job_ended, failure) for job_ended in by_the_scheduler[-1:] for failure in following):
@@ -121,6 +129,25 @@ def _another_run_begins(log: Log, ending: list[_Failure], last: _Failure, follow
     if any(_WILL_RUN_AGAIN.search(failure.repeat.text) for failure in ending) and work > 1 and finished:
         return True
     return (work >= _SOME_WORK and finished) or _counts_from_lower(log, ending[0].line, progress)
+
+
+def _was_run_again(log: Log, cluster: list[_Failure], following: list[_Failure]) -> bool:
+    """With no launcher, a run's end is only its traceback. The next then counts afresh, and reaches an end."""
+    before = following[0].line if following else math.inf
+    has_an_end = log.marks_between(MarkKind.FINISH, cluster[-1].line, before) or any(
+        failure.is_own_error for failure in following
+    )
+    progress = log.marks_between(MarkKind.PROGRESS, cluster[-1].line, before)
+    crashed = any(failure.repeat.uncaught for failure in cluster)
+    return crashed and bool(has_an_end) and _counts_from_lower(log, cluster[0].line, progress)
+
+
+def _ends_one_rank_twice(ending: list[_Failure], following: list[_Failure]) -> bool:
+    """A launcher reports the end of a rank once."""
+    reports = [
+        each.hit for each in ending if each.hit.signature.shows is Shows.EXIT and each.hit.writer.rank is not None
+    ]
+    return any(later.hit is report for report in reports[:8] for later in following)
 
 
 def _is_another_job(ending: list[_Failure], following: list[_Failure]) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..catalog import Catalog
+from ..catalog.mentions import is_hearsay, is_in_passing
 from ..model.logs import Clue, Hit, Log, Mark, MarkKind, Repeat, Side, Writer
 
 Json = Mapping[str, Any]
@@ -42,6 +43,7 @@ def _hit(found: Json, catalog: Catalog) -> Hit | None:
     last = _repeat(found.get("last", found), found["last_line"], found.get("last_time", first.time))
     # Launchers and schedulers report the end of a process as a warning too.
     is_an_ending = signature.ends_run or signature.shows not in (None, "lost_peer")
+    in_passing = not last.closes_traceback and all(is_in_passing(signature, each.text) for each in (first, last))
     return Hit(
         signature,
         _writer(found),
@@ -55,7 +57,9 @@ def _hit(found: Json, catalog: Catalog) -> Hit | None:
         gpu=found.get("gpu"),
         peer=found.get("peer"),
         detail=found.get("detail"),
-        handled=bool(found.get("handled")) and not is_an_ending,
+        handled=(bool(found.get("handled")) or in_passing) and not is_an_ending,
+        in_passing=in_passing,
+        is_second_hand=in_passing or is_hearsay(signature, first.text),
         ignored_by_python=bool(found.get("survived")),
     )
 

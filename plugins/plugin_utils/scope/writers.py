@@ -22,6 +22,15 @@ _HOST_LIKE = re.compile(r"(?:.*(?:gpu|node|host|worker|compute|[dh]gx)\D*|(?:nid
 _DEVICE_LIKE = re.compile(r"nv|mlx|eth|en[ops]|ib|rank|ata|md|sd|dm-|python|cuda|edac|step|epoch|layer|test")
 _CONTAINER_ID = re.compile(r"[0-9a-f]{12}")
 _BATCH_OUTPUT = re.compile(r"slurm-\d+(?:_\d+)?\.(?:out|err).*")
+_STREAM = re.compile(r"\.(?:std)?(?:out|err)$")
+_OF_ONE_RANK = re.compile(r"(?<![a-z])rank[-_.]?\d+(?:\.\w+|/[^/]+)$")
+
+Output = tuple[str | None, str]
+
+
+def _output(log: Log) -> Output:
+    """One launch's stdout and stderr number their tasks alike."""
+    return log.host, _STREAM.sub("", log.source)
 
 
 def lines_of(passage: Passage) -> tuple[list[Hit], list[Clue]]:
@@ -42,10 +51,10 @@ class Writers:
         self._lines = {
             passage: lines_of(passage) for passage in attempt.passages if passage.log.hits or passage.log.clues
         }
-        self._owners = {passage: self._owner(passage) for passage in self._lines}
         self._host_labels = {passage: _host_labels(self._writers(passage)) for passage in self._lines}
         self._whole_names = _untorn(writer.host for passage in self._lines for writer in self._writers(passage))
-        self._task_hosts: dict[tuple[Log, int | None], str] = dict(earlier._task_hosts) if earlier else {}
+        self._owners = {passage: self._owner(passage) for passage in self._lines}
+        self._task_hosts: dict[tuple[Output, int | None], str] = dict(earlier._task_hosts) if earlier else {}
         self._process_ranks: dict[tuple[str | None, int | None], int] = {}
         self._local_ranks: dict[tuple[str | None, int | None], int] = {}
         attempt.rank_hosts = dict(earlier._attempt.rank_hosts) if earlier else {}
@@ -106,6 +115,9 @@ class Writers:
     def _owner(self, passage: Passage) -> str | None:
         """The host that wrote the whole passage, unless it holds the output of several."""
         log, writers, (_, clues) = passage.log, self._writers(passage), self._lines[passage]
+        if log.is_file and not log.host and _OF_ONE_RANK.search(log.source):
+            named = {writer.host for writer in writers if writer.host}
+            return self._adopt(named.pop()) if len(named) == 1 else None
         if not log.is_file or not log.host:
             return log.host
         find = self._names.find
@@ -143,7 +155,7 @@ class Writers:
             return owner
         if writer.label and writer.label in self._host_labels[passage]:
             return self._adopt(writer.label)
-        if by_task := self._task_hosts.get((passage.log, writer.task)):
+        if by_task := self._task_hosts.get((_output(passage.log), writer.task)):
             return by_task
         return self._adopt(writer.host) if writer.host else None
 
@@ -151,10 +163,10 @@ class Writers:
         for clue in self._lines[passage][1]:
             host = self._adopt(clue.writer.host, by_the_scheduler=True) if clue.tasks and clue.writer.host else None
             for task in tasks_of(clue) if host else ():
-                self._task_hosts[passage.log, task] = str(host)
+                self._task_hosts[_output(passage.log), task] = str(host)
         for writer in self._writers(passage):
             if writer.task is not None and writer.host and (host := self._written_by(passage, writer)):
-                self._task_hosts.setdefault((passage.log, writer.task), host)
+                self._task_hosts.setdefault((_output(passage.log), writer.task), host)
 
     def _deal_out_tasks(self, passage: Passage) -> None:
         """srun gives each node an equal block of tasks, in the order of the node list. Any line may overrule that."""
@@ -164,8 +176,8 @@ class Writers:
         if not nodes or count % len(nodes) or any((hit.writer.task or 0) >= count for hit in hits):
             return
         dealt = {task: nodes[task * len(nodes) // count] for task in range(count)}
-        if all(self._task_hosts.get((passage.log, task), host) == host for task, host in dealt.items()):
-            self._task_hosts |= {(passage.log, task): host for task, host in dealt.items()}
+        if all(self._task_hosts.get((_output(passage.log), task), host) == host for task, host in dealt.items()):
+            self._task_hosts |= {(_output(passage.log), task): host for task, host in dealt.items()}
 
     def _nodes_in_order(self) -> list[str]:
         """Slurm's own list; else the visited hosts, if there was one attempt and they are in the order Slurm has."""

@@ -37,7 +37,7 @@ def told(*scans, **more):
     "afterwards",
     [
         steps(150),  # its own buffer, emptied as it exits
-        steps(150) + "Training complete\n",  # and the batch script's last line
+        steps(150, first=20) + "Training complete\n",  # and the batch script's last line
         steps(900) + LAUNCHER,  # the other ranks' buffers
         "".join(f"gpu01:7:9 [0] NCCL INFO transport/net.cc:{n} -> 3\n" for n in range(3000)),
         "".join(f"Job statistics, line {n}\n" for n in range(300)) + "Job finished\n",

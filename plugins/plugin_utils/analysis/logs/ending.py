@@ -13,7 +13,7 @@ from ...model.verdict import Cause
 LOSS_NOT_FINITE = "loss-not-finite"
 # Final metrics look like progress.
 _CLOSING_LINES = 8
-_LASTING_NAN = 5
+_LASTING_NAN, _LASTING_NAN_IN_A_BAR = 5, 10
 _SHORTEST_HANG = 30
 _LONG_HANG = 1800
 _STEPS_MISSED, _MANY_STEPS_MISSED = 5, 50
@@ -58,11 +58,21 @@ def set_aside_passing_nans(by_passage: Mapping[Passage, Sequence[Finding]]) -> N
     """Mixed precision gives a NaN now and then. Only a loss that stays so is a failure."""
     for passage, findings in by_passage.items():
         for each in (each for each in findings if each.signature.id == LOSS_NOT_FINITE):
-            last = each.last_line or 0
-            finite = [mark.last_line for mark in passage.marks if mark.kind is MarkKind.PROGRESS and mark.count > 3]
-            began = max([(each.fault.line or 0) - 1, *finite])
-            if each.fault.count < _LASTING_NAN or last - began < _LASTING_NAN:
+            if _stays_nan(each, passage):
+                each.handled = False  # a line of progress, whatever its log level
+            else:
                 each.put_aside(SetAside.OUTLIVED)
+
+
+def _stays_nan(nan: Finding, passage: Passage) -> bool:
+    last = nan.last_line or 0
+    finite = [mark for mark in passage.marks if mark.kind is MarkKind.PROGRESS and mark.count > 3]
+    if nan.fault.count < _LASTING_NAN or any(mark.redraws_a_hit and mark.last_line >= last for mark in finite):
+        return False
+    began = max([(nan.fault.line or 0) - 1, *(mark.last_line for mark in finite)])
+    # All the steps of a progress bar are on one line.
+    in_a_bar = nan.fault.count - (last - (nan.fault.line or 0)) >= _LASTING_NAN_IN_A_BAR and began <= last
+    return last - began >= _LASTING_NAN or in_a_bar
 
 
 def set_aside_our_own_ending(findings: Sequence[Finding], launch: LaunchEnd) -> None:

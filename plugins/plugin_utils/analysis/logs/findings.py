@@ -10,6 +10,7 @@ from ...model.findings import Fault, Finding
 from ...model.logs import Side
 from ...model.scope import Attempt, Passage, PlacedHit
 from ...model.signature import LogKind
+from ...model.verdict import Cause
 
 
 @dataclass
@@ -43,7 +44,7 @@ def _finding(placed: PlacedHit, passage: Passage, file_times_hold: bool) -> Find
     hit, first, log = placed.hit, placed.first, passage.log
     signature = hit.signature
     fault = Fault(
-        placed.host,
+        None if hit.is_second_hand and signature.cause is Cause.NODE else placed.host,
         log.source,
         first.line,
         signature.id,
@@ -75,6 +76,7 @@ def _finding(placed: PlacedHit, passage: Passage, file_times_hold: bool) -> Find
         was_raised=hit.was_raised,
         ends_a_process=hit.ends_a_process,
         handled=hit.handled,
+        in_passing=hit.in_passing,
         ignored_by_python=hit.ignored_by_python,
         uncaught=placed.last.uncaught,
         closes_traceback=placed.last.closes_traceback,

@@ -25,6 +25,7 @@ _MORE_THAN_MANY_BUFFERS = 2000
 _OUTPUT_AFTER_A_WARNING = 20
 _ROUTINE_REPEATS = 5
 _EXCEPTIONS = ("python-exception", "python-traceback")
+_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 # No job works on for this long after one of its ranks has died.
 _SECONDS_OF_WORK = 120
 _SECONDS_OF_WORK_AFTER_A_KERNEL_FAULT = 600
@@ -45,6 +46,8 @@ def set_aside_outlived(by_passage: ByPassage, job_finished: bool) -> None:
         _by_later_work(failures, last_work, job_finished)
     for passage, findings in by_passage.items():
         if (progress or job_finished) and not any(mark.kind is MarkKind.PROGRESS for mark in passage.marks):
+            if progress:
+                _optional_imports(passage, [each for each in findings if each.counts], job_finished)
             _of_a_silent_rank([each for each in findings if each.counts and each.in_job_log], last_work, job_finished)
     from_kernel = [
         each for findings in by_passage.values() for each in findings if each.counts and each.from_system_log
@@ -75,6 +78,10 @@ def _log_went_on(passage: Passage, error: Finding, next_failure: float, next_end
 
     if _is_routine(error) and next_ending == math.inf:
         return True
+    if _is_an_optional_import(error) and work_before_failing >= _AFTER_A_COMPLAINT:
+        return True
+    if error.in_passing and next_failure < math.inf and output > 1:
+        return True
     if error.handled:
         output = output if next_failure < math.inf else int(end) - line
         return work_before_failing >= _AFTER_A_WARNING or finished or output > _OUTPUT_AFTER_A_WARNING
@@ -85,7 +92,14 @@ def _log_went_on(passage: Passage, error: Finding, next_failure: float, next_end
         return True
     if work >= (_MORE_THAN_ONE_BUFFER if error.closes_traceback else _AFTER_AN_ERROR):
         return True
+    if error.ends_a_process and work < _AFTER_A_COMPLAINT <= log.progress_between(passage.after_line, line):
+        return False  # its progress has a form that we know, and stopped here: what still prints is no work
     return output > (_MORE_THAN_ONE_BUFFER if next_failure == math.inf else _MORE_THAN_MANY_BUFFERS)
+
+
+def _is_an_optional_import(error: Finding) -> bool:
+    """Libraries try imports as they load, and print those that fail. One that a job needs stops it before any work."""
+    return error.detail in _IMPORT_ERRORS and not error.uncaught
 
 
 def _is_routine(error: Finding) -> bool:
@@ -109,6 +123,8 @@ def _by_later_work(failures: list[Finding], last_work: float, job_finished: bool
 def _of_a_silent_rank(findings: list[Finding], last_work: float | None, job_finished: bool) -> None:
     """Its log shows no work of its own, but the job did work: so it outlived what sound ranks say as they start."""
     endings = [each for each in findings if each.ends_a_process and each.shows is not Shows.TIMEOUT]
+    for each in (each for each in findings if each.only_waits):
+        each.put_aside(SetAside.OUTLIVED)  # a helper beside the job, such as one that waits for checkpoints
     for each in (each for each in findings if not each.ends_a_process):
         is_dated_after = last_work is not None and each.earliest is not None and each.earliest >= last_work
         is_about_the_set_up = each.cause is Cause.APPLICATION or (
@@ -117,6 +133,17 @@ def _of_a_silent_rank(findings: list[Finding], last_work: float | None, job_fini
         follows_a_failure = any(precedes(ending, each) for ending in endings[:8])
         is_usual_at_the_start = (each.handled or is_about_the_set_up) and not (is_dated_after or follows_a_failure)
         if is_usual_at_the_start or (job_finished and not endings):
+            each.put_aside(SetAside.OUTLIVED)
+
+
+def _optional_imports(passage: Passage, findings: list[Finding], job_finished: bool) -> None:
+    """In the log of a silent rank, of a job that did work. One stands only where it may be the rank's last word."""
+    others = [each for each in findings if not each.handled and not _is_an_optional_import(each)]
+    has_exited = any(each.shows is Shows.EXIT for each in others)
+    failed_otherwise = any(each.is_cause or each.shows is Shows.TIMEOUT for each in others)
+    for each in filter(_is_an_optional_import, findings):
+        spoke_again = passage.log.marks_between(MarkKind.OUTPUT, each.last_line or 0, passage.before_line)
+        if failed_otherwise or (not has_exited and (job_finished or spoke_again)):
             each.put_aside(SetAside.OUTLIVED)
 
 
