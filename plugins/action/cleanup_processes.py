@@ -10,7 +10,12 @@ from ..plugin_utils.transport.base import HostAction
 
 class ActionModule(HostAction):
     def visit(self, run: Run, host: HostRecord) -> dict[str, Any]:
-        result = self.run_module("cleanup_processes", visits.module_arguments(run, host.name))["cleanup"]
+        if self.channel.through_srun:
+            result: dict[str, Any] = {"error": "through srun it would end itself, so end the job with scancel"}
+            # The summary shows only a host's first problems.
+            host.problems[:0] = visits.problems(result)
+        else:
+            result = self.run_module("cleanup_processes", visits.module_arguments(run, host.name))["cleanup"]
         visits.add_visit(run, host.name, result)
         for problem in visits.problems(result):
             host.add_problem(problem)

@@ -35,6 +35,7 @@ class HostRecord:
     lost_reason: str = ""
     access_denied: bool = False  # the host itself refused the login, or answered and could not run the module
     route_problem: bool = False  # the failure was not shown to be the host's own: a jump host's, for example
+    ssh_failure: str = ""  # why it was reached through srun instead
     problems: list[str] = field(default_factory=list)  # each makes the host `partial`
     facts: dict[str, Any] = field(default_factory=dict)
     searched: list[str] = field(default_factory=list)
@@ -79,7 +80,7 @@ class HostRecord:
     def begin_pass(self, pass_id: str) -> None:
         """Forget how an earlier run went, but not the evidence that it saved."""
         if self.pass_id != pass_id:
-            self.pass_id, self.answered, self.problems = pass_id, False, []
+            self.pass_id, self.answered, self.problems, self.ssh_failure = pass_id, False, [], ""
             self.lost, self.lost_reason, self.access_denied, self.route_problem = None, "", False, False
 
     def keep_evidence_of(self, stored: HostRecord) -> None:

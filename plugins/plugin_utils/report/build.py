@@ -62,7 +62,11 @@ def build_report(run: Run, entries: Sequence[Entry], thresholds: Thresholds | No
         "verdict": verdict_section(verdict, job, hosts),
         "host_counts": {"total": len(hosts)} | dict.fromkeys(STATUSES, 0) | Counter(host.status for host in hosts),
         "hosts": _hosts_section(hosts, entries, list(analyses.values())),
-        "notes": run.notes + [note for analysis in analyses.values() for note in analysis.findings.failed_analyses],
+        "notes": [
+            *run.notes,
+            *_srun_notes(hosts),
+            *(note for analysis in analyses.values() for note in analysis.findings.failed_analyses),
+        ],
     }
     if gathering:
         report |= _gathering_sections(gathering, entries, hosts)
@@ -93,6 +97,12 @@ def _latest_records(bundle: Bundle) -> list[HostRecord]:
     records = sorted((host for part in bundle.parts() for host in bundle.hosts(part)), key=lambda host: host.updated)
     latest = {host.name: host for host in records}
     return sorted(latest.values(), key=lambda host: (host.node_rank or 0, host.name))
+
+
+def _srun_notes(hosts: Sequence[HostRecord]) -> list[str]:
+    if not (failures := {host.name: host.ssh_failure for host in hosts if host.ssh_failure}):
+        return []
+    return [f"Reached through srun, since SSH failed: {fold(list(failures))} ({failures[min(failures)]})"]
 
 
 def _hosts_section(hosts: Sequence[HostRecord], entries: Sequence[Entry], analyses: Sequence[PartAnalysis]) -> Report:

@@ -89,7 +89,7 @@ class Run:
         record.keep_evidence_of(self.bundle.host(self.focus.part, record.name))
         record.updated = time.time()
         self.bundle.save_host(self.focus.part, record)
-        self._keep(self._status_path(record.name), record, "answered", "problems")
+        self._keep(self._status_path(record.name), record, "answered", "problems", "ssh_failure")
         if record.lost:
             self._keep(self._loss_path(record.name), record, "lost", "lost_reason", "access_denied", "route_problem")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from . import client
-from .model import Record
+from .model import OWN_STEP_NAME, Record
 
 _SEPARATOR = "\x1f"
 # SubmitLine comes last because it may hold line breaks.
@@ -48,11 +48,11 @@ def read_runs(job_id: str, timeout: float) -> ByRawId:
 
 
 def read_steps(job_id: str, timeout: float) -> ByRawId:
-    """The steps of all runs. `Step` is a number, or a name such as batch."""
+    """The job's own steps, of all runs. `Step` is a number, or a name such as batch."""
     steps: ByRawId = {}
     for record in _query(job_id, timeout):
         raw_id, _, step = record["JobId"].partition(".")
-        if step:
+        if step and (record.get("JobName") != OWN_STEP_NAME or not step[0].isdigit()):
             # Each component of a heterogeneous step has a number such as 0+1.
             steps.setdefault(raw_id, []).append(record | {"Step": step.partition("+")[0]})
     return steps

@@ -25,9 +25,7 @@ _MOST_PAST_OUTAGES = 10
 
 def lookup(job_id: str, timeout: float) -> SlurmJob:
     """The job, array task (81234_5) or heterogeneous job. Each Slurm command gets `timeout` seconds."""
-    job_id = job_id.strip()
-    if not _JOB_ID.fullmatch(job_id):
-        raise SlurmError(f"{job_id[:60]!r} is not a Slurm job id such as 81234, 81234_5 or 81234+1")
+    job_id = _checked(job_id)
     live: list[Record] = []
     notes: list[str] = []
     trouble = None
@@ -57,6 +55,19 @@ def lookup(job_id: str, timeout: float) -> SlurmJob:
     for attempt in job.attempts:
         attempt.note_outages({})
     return job
+
+
+def live_records(job_id: str, timeout: float) -> list[Record]:
+    """One for each component, while slurmctld remembers the job."""
+    records = _from_controller(_checked(job_id), timeout)
+    _refuse_array(job_id, records)
+    return records
+
+
+def _checked(job_id: str) -> str:
+    if not _JOB_ID.fullmatch(job_id := job_id.strip()):
+        raise SlurmError(f"{job_id[:60]!r} is not a Slurm job id such as 81234, 81234_5 or 81234+1")
+    return job_id
 
 
 def _from_controller(job_id: str, timeout: float) -> list[Record]:

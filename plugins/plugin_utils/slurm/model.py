@@ -12,6 +12,8 @@ from ..model import hostlist
 # The state of an attempt whose end Slurm has not kept. All other states are Slurm's own.
 UNKNOWN = "UNKNOWN"
 NODE_LOSSES = ("NODE_FAIL", "BOOT_FAIL")
+# Of the steps through which we reach a job's nodes.
+OWN_STEP_NAME = "gpuops.triage"
 # Slurm marks a node down and ends its jobs in one step; this allows for a busy slurmctld.
 NODE_FAIL_MARGIN = 60
 _SAME_MOMENT = 2

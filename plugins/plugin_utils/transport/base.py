@@ -113,6 +113,8 @@ class HostAction(internals.WithoutJunk):
 
         Raises HostLost if the host is dead or silent, or the module fails.
         """
+        if name == "launch_member" and self.channel.through_srun:
+            raise HostLost("failed", "a launch cannot outlive a step of srun: connect by SSH", Blame.ROUTE)
         result = self._try_module(name, arguments, frames)
         if _FULL_DISK.search(_complaint(result)):
             # Ansible unpacks each module into a temporary folder.
@@ -166,6 +168,8 @@ class HostAction(internals.WithoutJunk):
             result = self.channel.run(execute, frames)
         except AnsibleError as error:
             raise HostLost("failed", last_lines(str(error))) from None
+        finally:
+            self.record.ssh_failure = self.record.ssh_failure or printable(self.channel.ssh_failure)
         if frames and "frames" in result:
             frames.feed_inline(result.pop("frames"))
         return result

@@ -16,7 +16,7 @@ from ansible.errors import AnsibleAuthenticationFailure, AnsibleConnectionFailur
 from ..bundle import files
 from ..run.state import Run
 from ..settings.common import HostSettings
-from . import diagnosis, internals
+from . import diagnosis, internals, srun
 from .diagnosis import Diagnosis, Failure, ProxyDoctor
 from .gate import Gate, GateClosed
 from .loss import Blame, HostLost
@@ -59,10 +59,14 @@ class Channel:
         # While this holds, other evidence says that the host may be dead, and a short silence is enough.
         self.in_doubt: Callable[[], bool] = lambda: False
         self._plugin, self._first_contact = internals.builtin_name(connection), first_contact
+        if connection.transport == srun.TRANSPORT:
+            self._plugin = "srun"
         self._logged_in = self._is_watching = self._has_turn = self._fell_silent = False
         self._receiver: Receiver | None = None
         self._has_password = any(internals.option(connection, key) for key in ("password", "pkcs11_provider"))
         self._connect_timeout = 0 if self._plugin == "local" else float(internals.option(connection, "timeout") or 10)
+        self._srun = srun.SrunRoute(run, name, self.timeout, self._connect_timeout)
+        self.ssh_failure = ""  # set when srun takes over
         self._route = self._find_route(run, name)
         if internals.option(connection, "ssh_executable"):
             tune_ssh(connection, self._route, self.timeout)
@@ -77,25 +81,50 @@ class Channel:
         self._may_use_internals = run.settings(HostSettings).fast_path and _has_internals(action, run)
 
     @property
+    def through_srun(self) -> bool:
+        return self._plugin == "srun" or self._srun.step is not None
+
+    @property
     def unwraps(self) -> bool:
         """Whether a module's logic can go to the host's Python without Ansible's wrapper."""
-        return self._may_use_internals and self._plugin in ("ssh", "local") and internals.pipelines(self._connection)
+        return self._may_use_internals and self._can_stream and internals.pipelines(self._connection)
 
     @property
     def streams(self) -> bool:
         """Whether we read its output as it runs. Only the plugins can answer a prompt."""
-        become = self._connection.become
-        prompts = self._has_password or (become and (become.require_tty or internals.option(become, "become_pass")))
+        prompts = (self._has_password and not self.through_srun) or internals.become_prompts(self._connection)
         return self.unwraps and not prompts
 
     @property
     def shows_progress(self) -> bool:
         """Whether the plugin is known to read a module's pulses as they come."""
-        return self._plugin in ("ssh", "local") or bool(self._plugin and internals.option(self._connection, "pty"))
+        return self._can_stream or bool(self._plugin and internals.option(self._connection, "pty"))
+
+    @property
+    def _can_stream(self) -> bool:
+        return self._plugin in ("ssh", "local") or self.through_srun
 
     def run(self, work: Callable[[], T], receiver: Receiver | None = None, upload: int = 0) -> T:
         """Do work that uses the connection, and sends `upload` bytes or a module. Raises HostLost for no answer."""
         self._receiver = receiver
+        if self._plugin == "srun":
+            self._srun.choose(self._connection)
+        try:
+            return self._run(work, upload)
+        except HostLost as loss:
+            if not self._srun_may_help(loss):
+                raise
+            self._srun.stand_in(loss)
+            self.ssh_failure = str(loss)
+        return self._run(work, upload)
+
+    def _srun_may_help(self, loss: HostLost) -> bool:
+        """A host that let us in and then stalled would do the same again."""
+        uses_ssh = self._plugin in ("ssh", "paramiko_ssh") and not self.through_srun
+        kept_out = loss.status != "failed" and not self._logged_in
+        return uses_ssh and kept_out and not internals.become_prompts(self._connection)
+
+    def _run(self, work: Callable[[], T], upload: int) -> T:
         try:
             if not self._plugin:
                 # Another plugin may run a module without its own exec_command, as Mitogen does.
@@ -125,6 +154,8 @@ class Channel:
         return route
 
     def _exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> Ended:
+        if self.through_srun:
+            return self._exec_in_step(cmd, in_data or b"")
         if self.streams:
             argv = internals.ssh_command(self._connection, cmd) if self._plugin == "ssh" else ["/bin/sh", "-c", cmd]
             return self._persist(functools.partial(self._stream, argv, in_data or b""), has_master(argv))
@@ -135,11 +166,21 @@ class Channel:
             self._log_in()
         return self._watched(lambda: self._plugin_exec(cmd, in_data, sudoable), len(in_data or b""))
 
+    def _exec_in_step(self, cmd: str, data: bytes) -> Ended:
+        if self._receiver:
+            self._receiver.start_over()
+        try:
+            return self._srun.execute(cmd, data, self._take if self.streams else lambda output: output)
+        except HostLost as loss:
+            raise _Escape(loss) from None
+
     def _plugin_exec(self, cmd: str, in_data: bytes | None, sudoable: bool) -> Ended:
         ended: Ended = type(self._connection).exec_command(self._connection, cmd, in_data=in_data, sudoable=sudoable)
         return ended
 
     def _put_file(self, in_path: str, out_path: str) -> Any:
+        if self.through_srun:
+            return srun.put_file(self._exec_in_step, in_path, out_path)
         put = functools.partial(type(self._connection).put_file, self._connection, in_path, out_path)
         return self._watched(put, os.path.getsize(in_path))
 

@@ -80,6 +80,11 @@ def is_default(plugin: Any, name: str) -> bool:
         return False
 
 
+def become_prompts(connection: Any) -> bool:
+    become = connection.become
+    return bool(become and (become.require_tty or option(become, "become_pass")))
+
+
 def pipelines(connection: Any) -> bool:
     return bool(connection.is_pipelining_enabled())
 

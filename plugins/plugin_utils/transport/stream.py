@@ -25,20 +25,26 @@ _STEADY_HEAP = {"MALLOC_TOP_PAD_": str(8 << 20)}
 class Stream:
     """One command. `take` gets each piece of its output, and returns what is to be kept."""
 
-    def __init__(self, argv: list[str], patience: Patience, take: Callable[[bytes], bytes]) -> None:
-        self._argv, self._patience, self._take = argv, patience, take
+    def __init__(
+        self, argv: list[str], patience: Patience, take: Callable[[bytes], bytes], env: dict[str, str] | None = None
+    ) -> None:
+        self._argv, self._patience, self._take, self._env = argv, patience, take, env
         self._output, self._errors = bytearray(), bytearray()
         self._doubt_at = math.inf
 
+    @property
+    def errors(self) -> bytes:
+        return bytes(self._errors)
+
     def run(self, data: bytes, is_ssh: bool, doubt: Callable[[], str] | None = None) -> tuple[int, bytes, bytes]:
         """`doubt` is asked once if no output comes soon. What it says, if anything, ends the command as ssh would."""
-        pipe, env = subprocess.PIPE, _STEADY_HEAP | os.environ if is_ssh else None
+        pipe, env = subprocess.PIPE, _STEADY_HEAP | os.environ if is_ssh else self._env
         process: Any = subprocess.Popen(self._argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, env=env)
         self._doubt_at = time.monotonic() + _MASTER_SILENCE if doubt else math.inf
         try:
             if complaint := self._exchange(process, memoryview(data), doubt):
                 return 255, b"", complaint.encode()
-            return process.returncode, bytes(self._output), bytes(self._errors)
+            return process.returncode, bytes(self._output), self.errors
         finally:
             abandon(process)
             for end in (process.stdin, process.stdout, process.stderr):
