@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from ..module_utils.quoting import printable as printable
+
+_MAX_SPANS = 16
 
 
 def plural(count: int, noun: str) -> str:
@@ -26,3 +29,18 @@ def size_text(size: float) -> str:
 
 def time_text(epoch: float) -> str:
     return datetime.datetime.fromtimestamp(epoch, datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def duration_text(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"
+
+
+def fold_ranks(ranks: Iterable[int]) -> str:
+    """Such as "0-6,9", cut short where the ranks are scattered."""
+    runs = [[rank for _, rank in run] for _, run in groupby(enumerate(sorted(ranks)), lambda pair: pair[1] - pair[0])]
+    shown = ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:_MAX_SPANS])
+    rest = sum(map(len, runs[_MAX_SPANS:]))
+    return f"{shown} and {rest} more" if rest else shown

@@ -48,6 +48,11 @@ def closing_line(page: Page, opening: int) -> tuple[int, str] | None:
     return None
 
 
+def is_library(path: str) -> bool:
+    """Whether a frame's file is not the user's own code."""
+    return bool(compiled(_LIBRARY, 0).search(path))
+
+
 def sounds_handled(text: str) -> bool:
     """Whether a line is worded as a warning or a retry, by a program that means to go on."""
     return bool(compiled(_HANDLED, 0).search(text))
@@ -76,7 +81,7 @@ def read_traceback(page: Page, index: int) -> dict[str, Any]:
             return {}
     if frames and not fields.get("uncaught") and _says_it_goes_on(page, index + 1, writer):
         fields["handled"] = True
-    own = next((frame for frame in frames if not compiled(_LIBRARY, 0).search(frame[0])), None)
+    own = next((frame for frame in frames if not is_library(frame[0])), None)
     if own:
         fields["user_code"] = quote(f"{own[0].rpartition('/')[2]}:{own[1]} in {own[2]}")
     return {**fields, "traceback": True} if frames else fields

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..bundle import manifest
 from ..bundle.layout import MAIN, Bundle
@@ -33,6 +34,7 @@ class PartAnalysis:
     findings: Findings
     recorder: RecorderResult | None = None
     profile: Profile | None = None
+    stacks: dict[str, Any] | None = None  # the report's section
 
 
 def analyze_gathered(gathered: Gathered, sources: OtherSources, catalog: Catalog) -> PartAnalysis:
@@ -44,7 +46,11 @@ def analyze_gathered(gathered: Gathered, sources: OtherSources, catalog: Catalog
 
 
 def analyze_part(
-    bundle: Bundle, part: str, thresholds: Thresholds | None = None, entries: Sequence[Entry] | None = None
+    bundle: Bundle,
+    part: str,
+    thresholds: Thresholds | None = None,
+    entries: Sequence[Entry] | None = None,
+    with_dumps: bool = True,
 ) -> PartAnalysis:
     """Traces take the longest, and are analysed only with `thresholds`. `entries` saves reading the manifest."""
     gathering, records = bundle.gathering(part) or Gathering(), bundle.hosts(part)
@@ -60,7 +66,14 @@ def analyze_part(
     result = result or _without_logs(gathering, records)
     scope, findings = result.scope, result.findings
 
-    if dumps := ranks.dump_files(bundle, files, scope):
+    if looks := bundle.look_files(part):
+        with _isolated("The analysis of the stacks", failures):
+            from .stacks.analysis import analyze_looks
+
+            newest = findings.attempts[-1]
+            if seen := analyze_looks(looks, scope, newest):
+                newest.stall, newest.slowdown, result.stacks = seen.stall, seen.slowdown, seen.section
+    if with_dumps and (dumps := ranks.dump_files(bundle, files, scope)):
         with _isolated("The Flight Recorder analysis", failures):
             from .recorder.analysis import analyze_dumps
 
@@ -80,7 +93,8 @@ def analyze_part(
             nodes = newest_attempt.hosts if newest_attempt.slurm_attempt is not None else []
             result.profile = analyze_traces(traces, newest_attempt.rank_hosts, thresholds, nodes)
             if result.profile.stragglers:
-                findings.attempts[-1].slowdown = Slowdown(tuple(result.profile.stragglers), result.profile.summary)
+                by_traces = Slowdown(tuple(result.profile.stragglers), f"Profiler: {result.profile.summary}")
+                findings.attempts[-1].slowdown = findings.attempts[-1].slowdown or by_traces
     findings.failed_analyses = failures
     return result
 

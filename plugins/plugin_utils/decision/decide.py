@@ -9,7 +9,7 @@ from ..model.findings import AttemptFindings, BisectResult, Finding, Findings, S
 from ..model.hostlist import describe
 from ..model.scope import Attempt, Scope
 from ..model.verdict import Action, Cause, Outcome, Verdict
-from . import remarks, rules, silent_hosts, waiting_ranks
+from . import remarks, rules, silent_hosts, stalled_ranks, waiting_ranks
 from .bisection import explain_by_bisection
 from .case import Case, Explanation
 from .outcome import outcome_of
@@ -22,6 +22,7 @@ RULES: tuple[Callable[[Case], Explanation | None], ...] = (
     rules.logs_were_not_found,
     rules.ranks_disagree,
     silent_hosts.launcher_lost_a_member,
+    stalled_ranks.live_ranks_are_stalled,
     rules.ranks_wait,
     silent_hosts.host_went_silent,
     rules.hung_until_ended,
@@ -30,6 +31,7 @@ RULES: tuple[Callable[[Case], Explanation | None], ...] = (
     rules.only_symptoms,
     rules.failed_without_a_trace,
     rules.a_host_has_a_fault,
+    stalled_ranks.live_ranks_stand_still,
     rules.too_little_was_read,
     rules.no_fault,
 )
@@ -77,11 +79,11 @@ def _decide_attempt(scope: Scope, attempt: Attempt, found: AttemptFindings) -> V
     case = Case(scope, attempt, found, outcome_of(found))
     explanation = next(filter(None, (rule(case) for rule in RULES)))
     explanation = waiting_ranks.with_the_dumps(case, explanation)
+    explanation = stalled_ranks.with_the_stacks(case, explanation)
+    explanation = _with_the_slow_rank(case, explanation)
     explanation = _with_unusable_hosts(case, explanation)
     explanation = _with_only_real_nodes(scope, explanation)
     headline = explanation.headline
-    if explanation.cause is Cause.NONE and found.slowdown:
-        headline += f", but the job is slowed by {name_ranks(found.slowdown.ranks)}"
     if (path := found.coverage.missing_path) and path not in headline:
         headline += f"; nothing matches {path}, so the job's logs were not read"
     reasons = [*explanation.reasons, *remarks.on_the_attempt(case, explanation)]
@@ -89,6 +91,15 @@ def _decide_attempt(scope: Scope, attempt: Attempt, found: AttemptFindings) -> V
     return replace(
         _verdict(case.outcome, replace(explanation, headline=headline, reasons=reasons)), set_apart=tuple(older)
     )
+
+
+def _with_the_slow_rank(case: Case, explanation: Explanation) -> Explanation:
+    slowdown = case.found.slowdown
+    if not slowdown or explanation.cause is not Cause.NONE:
+        return explanation
+    who = name_ranks(slowdown.ranks) if slowdown.ranks else f"a rank on {describe(slowdown.hosts)}"
+    slowed = replace(explanation, headline=f"{explanation.headline}, but the job is slowed by {who}")
+    return replace(slowed, origin=slowdown.hosts, ranks=slowdown.ranks, code=slowdown.code) if slowdown.code else slowed
 
 
 def _with_unusable_hosts(case: Case, explanation: Explanation) -> Explanation:

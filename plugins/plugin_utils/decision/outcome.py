@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..model.findings import AttemptFindings, Finding, LaunchResult, WaitKind
+from ..model.findings import AttemptFindings, Finding, LaunchResult, Motion, WaitKind
 from ..model.signature import Shows
 from ..model.timing import precedes
 from ..model.verdict import Cause, Outcome
@@ -26,6 +26,8 @@ def outcome_of(found: AttemptFindings) -> Outcome:
         return Outcome.FAILED if not found.launch and script_hid_the_failure(found) else Outcome.COMPLETED
     if reported is Outcome.FAILED:
         return Outcome.FAILED
+    if reported in (None, Outcome.RUNNING) and (seen := _by_the_live_ranks(found)):
+        return seen
     if reported is Outcome.RUNNING:
         # A job that says that it waits has not given up, and may only be starting.
         endings = [each for each in found.failures if each.ends_a_process and not each.only_waits]
@@ -47,6 +49,16 @@ def outcome_of(found: AttemptFindings) -> Outcome:
     return Outcome.COMPLETED if found.course.finished else Outcome.UNKNOWN
 
 
+def _by_the_live_ranks(found: AttemptFindings) -> Outcome | None:
+    stall = found.stall
+    if stall and stall.is_hung:
+        return Outcome.HUNG
+    if not stall or stall.before_ending or any(each.ends_a_process or each.shows for each in found.failures):
+        return None
+    # Dumps show a wait during a slow checkpoint too.
+    return None if stall.motion is Motion.STANDS_STILL and _ranks_wait(found) else Outcome.RUNNING
+
+
 def script_hid_the_failure(found: AttemptFindings) -> bool:
     """A batch script has the exit status of its last command, so Slurm calls it completed after a crash too."""
     return any(each.uncaught or each.signature.ends_run for each in found.failures)
@@ -56,6 +68,10 @@ def was_hung_when_ended(found: AttemptFindings, endings: list[Finding]) -> bool:
     timeouts = [each for each in found.failures if each.shows is Shows.TIMEOUT]
     if any(_came_first(each, endings) for each in timeouts[:8]):
         return True
+    if found.stall and found.stall.is_hung:
+        return True
+    if found.stall and found.stall.before_ending and found.stall.motion is Motion.MOVES:
+        return False
     return waited_long(found) or (found.course.silent_since is not None and not found.course.finished)
 
 

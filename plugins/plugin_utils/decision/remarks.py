@@ -27,7 +27,7 @@ def on_the_attempt(case: Case, explanation: Explanation) -> Iterator[str]:
     if found.launch and found.launch.may_still_run_on:
         yield f"The job may still run on {describe(found.launch.may_still_run_on)}."
     if found.slowdown:
-        yield f"Profiler: {found.slowdown.summary}"
+        yield found.slowdown.summary
     yield from _one_a_host(
         case, SetAside.PROVOKED, "This followed a program's own fault, but check the GPU before the next job"
     )

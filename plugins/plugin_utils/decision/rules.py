@@ -62,8 +62,8 @@ def ranks_wait(case: Case) -> Explanation | None:
         return None
     if first and first.cause not in (Cause.UNKNOWN, Cause.SCHEDULER):
         return None
-    if case.outcome is Outcome.ENDED:
-        return None  # ending a sound job also catches some rank between two calls
+    if case.outcome in (Outcome.ENDED, Outcome.RUNNING):
+        return None  # a dump of a sound job also catches some rank between two calls
     # With no rank to wait for, a host that is gone explains more.
     if not wait.hosts and silent_hosts.host_went_silent(case):
         return None
@@ -172,6 +172,8 @@ def too_little_was_read(case: Case) -> Explanation | None:
         silent = describe([str(each.host) for each in dead])
         headline = f"Cause unknown: no fault was found, but there is no answer from {silent}"
         return Explanation(Cause.UNKNOWN, headline, dead[0].fault.advice, signature=dead[0].signature.id)
+    if coverage.no_log and case.found.stall and case.outcome is Outcome.RUNNING:
+        return None
     if coverage.no_log:
         advice = "To look for faults, run postmortem or scrape_faults, or give analyze the job's logs."
         return Explanation(Cause.UNKNOWN, "Cause unknown: no log was read", advice)

@@ -60,7 +60,7 @@ def with_the_dumps(case: Case, explanation: Explanation) -> Explanation:
     if not wait or case.outcome is Outcome.COMPLETED or cite_wait(wait) in explanation.reasons:
         return explanation
     cited = replace(explanation, reasons=[*explanation.reasons, cite_wait(wait)])
-    if not wait.shows_a_hang or case.outcome is Outcome.ENDED:
+    if not wait.shows_a_hang or case.outcome in (Outcome.ENDED, Outcome.RUNNING):
         return cited if explanation.cause in (Cause.UNKNOWN, Cause.NONE) else explanation
     accused = explanation.suspects or explanation.origin
     if not accused:

@@ -199,10 +199,54 @@ class Wait:
 
 @dataclass(frozen=True)
 class Slowdown:
-    """Ranks that the others wait for in each step, by the profiler's traces."""
+    """Ranks that the others wait for in each step, by the profiler's traces or by many samples of their stacks."""
 
     ranks: tuple[int, ...]
+    summary: str  # a sentence that names its source
+    hosts: tuple[str, ...] = ()
+    code: str = ""  # where they lose the time; only stacks tell
+
+
+class Motion(StrEnum):
+    MOVES = auto()
+    BUSY = auto()  # no progress was seen, but it computes, or is only in the middle of a step
+    STANDS_STILL = auto()  # but not yet for long
+    HUNG = auto()
+
+
+class StallKind(StrEnum):
+    BLOCKED = auto()
+    SPINS = auto()
+    STOPPED = auto()
+    STORAGE = auto()
+    GPU_DRIVER = auto()
+    EXITED = auto()
+    MISSING = auto()  # and its host could not be looked at
+    ANOTHER_CALL = auto()  # one rank is in a collective that the others did not call
+    ODD_PLACE = auto()
+    ALL_ALIKE = auto()
+    DIFFERENT_PLACES = auto()
+
+
+@dataclass(frozen=True)
+class Stall:
+    """Whether the live ranks move and, if not, whom the others wait for."""
+
+    motion: Motion
+    kind: StallKind  # means nothing for a job that moves
+    since: float
+    seconds: float
+    seconds_to_hung: float
     summary: str
+    details: tuple[str, ...] = ()  # as sentences
+    ranks: tuple[int, ...] = ()
+    hosts: tuple[str, ...] = ()
+    code: str = ""
+    before_ending: bool = False  # we ended the job right after the look
+
+    @property
+    def is_hung(self) -> bool:
+        return self.motion is Motion.HUNG
 
 
 @dataclass(frozen=True)
@@ -229,6 +273,7 @@ class AttemptFindings:
     slurm_says: Outcome | None = None
     launch: LaunchEnd | None = None
     wait: Wait | None = None
+    stall: Stall | None = None
     slowdown: Slowdown | None = None
     coverage: Coverage = field(default_factory=Coverage)
 

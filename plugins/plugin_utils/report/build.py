@@ -162,6 +162,8 @@ def _analysis_sections(analyses: dict[str, PartAnalysis], verdicts: dict[str, Ve
     if recorded := [one.recorder for one in analyses.values() if one.recorder]:
         sections["flight_recorder"] = [dataclasses.asdict(epoch) for result in recorded for epoch in result.epochs]
         sections["skipped_dumps"] = [skipped._asdict() for result in recorded for skipped in result.skipped]
+    if stacks := [one.stacks for one in analyses.values() if one.stacks]:
+        sections["stacks"] = stacks[-1]
     if last.profile:
         sections["profile"] = dataclasses.asdict(last.profile)
     return sections

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from ...model.findings import WaitKind
+from ...text import fold_ranks
 from .agreement import GroupHistory
 from .calls import Call
 from .dump import Dump
@@ -17,7 +18,7 @@ from .roots import Root, RootKind, find_roots
 from .run import DumpSet
 from .sorting import split_into_runs
 from .waits import UnfinishedCall, WaitGraph
-from .wording import clock_error, collective, fold_ranks, name_ranks, summary
+from .wording import clock_error, collective, name_ranks, summary
 
 MAX_LINKS = 32
 MAX_FINDINGS = 8

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import timedelta
-from itertools import groupby
 
 from ...model import hostlist
+from ...text import fold_ranks
 from .calls import Call
 from .hosts import RankHosts
 from .job import Group
@@ -15,7 +15,6 @@ from .roots import Root, RootKind
 from .run import DumpSet
 from .waits import UnfinishedCall
 
-_MAX_SPANS = 16
 _MAX_HOSTS = 8
 
 _SENTENCES = {
@@ -41,14 +40,6 @@ _SENTENCES = {
     RootKind.PARTLY_FINISHED: "{call} is unfinished on {ranks} only: the dump was early, or a GPU or link failed late",
     RootKind.TOO_EARLY: "the dumps caught {call} in flight no longer than a usual step takes: the job may be running",
 }
-
-
-def fold_ranks(ranks: Iterable[int]) -> str:
-    """Such as "0-6,9", cut short where the ranks are scattered."""
-    runs = [[rank for _, rank in run] for _, run in groupby(enumerate(sorted(ranks)), lambda pair: pair[1] - pair[0])]
-    shown = ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:_MAX_SPANS])
-    rest = sum(map(len, runs[_MAX_SPANS:]))
-    return f"{shown} and {rest} more" if rest else shown
 
 
 def name_ranks(ranks: Collection[int], hosts: RankHosts) -> str:

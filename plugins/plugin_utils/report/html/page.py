@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from ...bundle.manifest import Entry
 from ...bundle.records import Step
-from . import bisect, chain, faults, files, nodes, profile, steps, ticket, timeline, verdict
+from . import bisect, chain, faults, files, nodes, profile, stacks, steps, ticket, timeline, verdict
 from .pieces import Report, Section, as_typed, shown
 
 _HERE = Path(__file__).parent
@@ -26,6 +26,7 @@ def render(report: Report, entries: Sequence[Entry], done: Sequence[Step]) -> st
         steps.job_section(report),
         bisect.section(report),
         timeline.section(report),
+        stacks.section(report),
         chain.section(report),
         faults.section(report, saved),
         profile.section(report),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
+from ...text import fold_ranks
 from .pieces import Report, Section, duration, named_ranks, shown, table, words
 
 Rank = dict[str, Any]
@@ -59,8 +60,6 @@ def section(report: Report) -> Section | None:
 
 
 def _named(ranks: Sequence[int]) -> str:
-    from ...analysis.recorder.wording import fold_ranks  # seldom needed, and it brings in the whole recorder
-
     return named_ranks(fold_ranks(ranks))
 
 

@@ -1,0 +1,72 @@
+"""Whether a job has stood still for long enough to be called hung."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...model.findings import Motion, StallKind
+from .activity import Activity, Doing
+from .awaited import Awaited
+from .pace import Pace
+
+_SILENCE, _SILENCE_BEFORE_ENDING = 25, 5
+_STEPS_MISSED = 3
+# How long the samples themselves must show no movement: the log's silence may be a buffer's, or an evaluation's.
+_GLANCE, _LONG_WATCH = 1.5, 15
+_SILENCE_AT_AN_UNKNOWN_PACE = 600
+_SILENCE_OF_BUSY_RANKS = 1800
+
+
+class Standstill(NamedTuple):
+    motion: Motion
+    since: float
+    seconds: float
+    seconds_to_hung: float  # if nothing moves until then
+
+
+def judge_standstill(activities: Sequence[Activity], awaited: Awaited, pace: Pace, before_ending: bool) -> Standstill:
+    now = max(each.rank.moments[-1].time for each in activities)
+    moved = max(filter(None, (each.moved for each in activities)), default=None)
+    # Hosts are sampled at different times when there are more of them than forks.
+    watched = min(each.rank.moments[-1].time - max(each.rank.moments[0].time, moved or 0) for each in activities)
+    quiet_from = pace.last_output or max(each.rank.started for each in activities)
+    since = max(moved or 0, min(quiet_from, now - watched))
+    seconds = now - since
+
+    telling = awaited.ranks or activities
+    is_at_work = any(each.doing is Doing.COMPUTES for each in activities) or any(
+        map(_is_busy_with_a_long_task, telling)
+    )
+    silence = max(_SILENCE_BEFORE_ENDING if before_ending else _SILENCE, _STEPS_MISSED * (pace.seconds or 0))
+    nobody_is_known_to_wait = not any(each.doing is Doing.WAITS_FOR_PEERS for each in activities) and (
+        len(telling) == len(activities) and awaited.kind in (StallKind.BLOCKED, StallKind.SPINS, StallKind.ALL_ALIKE)
+    )
+    if is_at_work:
+        silence = max(silence, _SILENCE_OF_BUSY_RANKS)
+    elif pace.seconds is None and nobody_is_known_to_wait:
+        silence = _SILENCE_AT_AN_UNKNOWN_PACE
+    is_plain = pace.seconds is not None and not nobody_is_known_to_wait and all(map(_is_plainly_stuck, telling))
+    watch = _GLANCE if is_plain or before_ending else _LONG_WATCH if pace.seconds is not None else _SILENCE
+    seconds_to_hung = max(silence - seconds, watch - watched)
+
+    is_within_a_step = pace.seconds is not None and seconds < 1.5 * pace.seconds and nobody_is_known_to_wait
+    has_a_culprit = bool(awaited.ranks) and len(awaited.ranks) < len(activities)
+    just_moved = moved is not None and (watched < _GLANCE or not has_a_culprit or any(e.moved for e in awaited.ranks))
+    if seconds_to_hung <= 0:
+        motion = Motion.HUNG
+    elif just_moved:
+        motion = Motion.MOVES
+    else:
+        motion = Motion.BUSY if is_at_work or is_within_a_step else Motion.STANDS_STILL
+    return Standstill(motion, since, seconds, seconds_to_hung)
+
+
+def _is_busy_with_a_long_task(activity: Activity) -> bool:
+    return activity.doing in (Doing.SPINS, Doing.WAITS_FOR_GPU) and bool(activity.long_task)
+
+
+def _is_plainly_stuck(activity: Activity) -> bool:
+    """Not so a rank that uses a core, nor one that may pause between two writes of a checkpoint."""
+    is_idle = activity.doing in (Doing.BLOCKED, Doing.WAITS_FOR_PEERS, Doing.WAITS_UNSEEN)
+    return activity.doing is Doing.STOPPED or (is_idle and not activity.long_task)

@@ -1,0 +1,60 @@
+"""Live ranks with alike stacks, the odd ones first."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from ....module_utils.logscan.tracebacks import is_library
+from ...text import fold_ranks, plural
+from .pieces import Report, Section, host_list, named_ranks
+
+_MOST_GROUPS = 40
+
+
+class _Frames(NamedTuple):
+    are_a_librarys: bool
+    lines: list[str]
+
+
+class _Group(NamedTuple):
+    who: str
+    hosts: str
+    doing: str
+    is_awaited: bool
+    stacks: list[tuple[str, list[_Frames]]]
+    note: str
+
+
+def section(report: Report) -> Section | None:
+    stacks = report.get("stacks")
+    if not stacks:
+        return None
+    missing = stacks["missing_ranks"]
+    view = {
+        "groups": [_group(group) for group in stacks["groups"][:_MOST_GROUPS]],
+        "omitted": len(stacks["groups"][_MOST_GROUPS:]),
+        "missing": f"No process was found for {named_ranks(fold_ranks(missing))}." if missing else "",
+    }
+    return Section("stacks", "Stacks", view)
+
+
+def _group(group: dict[str, Any]) -> _Group:
+    is_numbered = len(group["ranks"]) == group["processes"]
+    stacks = [
+        ("What it waits for", group["worker_frames"]),
+        ("The rank" * bool(group["worker_frames"]), group["frames"]),
+    ]
+    return _Group(
+        named_ranks(fold_ranks(group["ranks"])) if is_numbered else plural(group["processes"], "rank"),
+        host_list(group["hosts"]),
+        group["doing"] + (f" at {group['code']}" if group["code"] else ""),
+        group["awaited"],
+        [(title, _folded(frames)) for title, frames in stacks if frames],
+        f"No Python stack: {group['no_stacks']}." if group["no_stacks"] else "",
+    )
+
+
+def _folded(frames: list[str]) -> list[_Frames]:
+    runs = groupby(frames, lambda frame: is_library(frame.rpartition(":")[0]))
+    return [_Frames(are_a_librarys, list(lines)) for are_a_librarys, lines in runs]
