@@ -15,3 +15,9 @@ dependencies:
     package_pip: ansible-runner
   python: requirements.txt
   system: meta/bindep.txt
+additional_build_steps:
+  append_final:
+    # For nodes of another architecture than the image's.
+    - >-
+      RUN for machine in x86_64 aarch64; do
+      $PYCMD -m pip download py-spy --no-deps --platform manylinux2014_$machine -d /usr/share/gpuops.triage || exit 1; done

@@ -11,11 +11,11 @@ from ..plugin_utils.transport.terminal import say
 
 
 class ActionModule(ControllerAction):
-    _VALID_ARGS = frozenset({"fetch", "scrape"})
+    _VALID_ARGS = frozenset({"fetch", "scrape", "look"})
 
     def perform(self, run: Run) -> dict[str, Any]:
         fetch = bool(self._task.args["fetch"])
-        plan = make_plan(run, fetch, bool(self._task.args["scrape"]))
+        plan = make_plan(run, fetch, bool(self._task.args["scrape"]), bool(self._task.args.get("look")))
         size = sum(sighting.first.size for sighting in plan.fetch)
         if run.check:
             say("\n".join(f"{one.owner or 'shared'}:{one.first.source} -> {one.target}" for one in plan.fetch))
@@ -23,7 +23,10 @@ class ActionModule(ControllerAction):
             have = f"; {plan.unchanged:,} already in the bundle" if plan.unchanged else ""
             verb = "Would fetch" if run.check else "Fetching"
             say(f"{verb} {plural(len(plan.fetch), 'file')}, {size_text(size)}{have}")
+        if plan.look.job:
+            say(f"Looking at {plan.look.job}")
         return {
+            "looks": bool(plan.look.job),
             "files": len(plan.fetch),
             "bytes": size,
             "can_end_role": can_end_role(self.task_vars),

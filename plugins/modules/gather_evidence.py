@@ -15,6 +15,10 @@ options:
     description: V(first) is the scrape and the small files, V(bulk) the large ones.
     type: str
     choices: [first, bulk]
+  look:
+    description: Whether the live ranks that the plan chose are sampled first.
+    type: bool
+    default: false
   request:
     description: What to do, packed by the action.
     type: str

@@ -14,6 +14,10 @@ options:
     description: Whether files are fetched.
     type: bool
     required: true
+  look:
+    description: Whether a live job is chosen to be looked at.
+    type: bool
+    default: false
   scrape:
     description: Whether logs and devices are read on the hosts.
     type: bool

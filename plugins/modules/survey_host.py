@@ -15,6 +15,10 @@ options:
     description: Whether C(triage_dump_live) applies to this visit.
     type: bool
     default: false
+  look:
+    description: Whether the host's live jobs are listed too.
+    type: bool
+    default: false
   request:
     description: What to do, packed by the action.
     type: str

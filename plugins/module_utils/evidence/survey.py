@@ -28,6 +28,11 @@ def _survey(request: Mapping[str, Any], output: FrameOutput) -> None:
         asked = request_dumps(request["job_id"], request["timeout"])
         places += [Place(glob.escape(path), 0, chosen_by=str(uid)) for path, uid in asked.pop("owners").items()]
         output.note("dumps", asked)
+    if request["live"]:
+        from ..live.visit import jobs_here
+
+        named = [place.pattern for place in places if place.asked and not place.chosen_by]
+        output.note("live", jobs_here(request["live"], named))
     listing = find(places, Kinds(request["include"], request["exclude"]), request["timeout"], request["known"])
     output.note("roots", {"whole": listing.whole, "same": listing.same})
     logs = [file for file in listing.files if file.kind == "log" and places[file.place].asked]

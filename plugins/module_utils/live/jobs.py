@@ -40,6 +40,7 @@ class LiveJob:
     script: str
     communicates: bool  # a rank has a process group
     computes: bool  # a rank has that, or is Python, or holds a GPU: an interactive shell does not
+    serves_store: bool = False  # a rank runs the TCPStore at which all meet
     ranks: list[Rank] = field(default_factory=list)
 
     @property
@@ -51,7 +52,7 @@ class LiveJob:
 class Found(NamedTuple):
     jobs: list[LiveJob]
     problem: str = ""  # why ranks may have been missed
-    saw_closed_ranks: bool = False  # there are ranks whose job we may not read
+    has_hidden_ranks: bool = False  # there are ranks whose job we cannot tell
 
 
 def find_jobs(job_id: str | None = None, slurm_ids: Sequence[str] = (), selection: Selection | None = None) -> Found:
@@ -88,6 +89,7 @@ def _find(table: ProcessTable, tracker: Tracker | None) -> Found:
         communicates = any(rank.communicates for rank in group)
         computes = communicates or any(rank.is_python or rank.uses_gpu for rank in group)
         job = LiveJob(scheduled_as, launch, meets_at, _user(group[0]), _script(group[0]), communicates, computes)
+        job.serves_store = any(rank.serves_store for rank in group)
         for rank, (number, size) in zip(group, number_ranks(group)):
             member, outputs = rank.variables.get("TRIAGE_HOST", ""), _outputs(rank, tees, ourselves)
             job.ranks.append(Rank(rank.process, number, size, member, outputs, _named_paths(rank)))

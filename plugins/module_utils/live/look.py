@@ -90,3 +90,22 @@ class Look:
     stacks: list[list[Frame]] = field(default_factory=list)  # each once, innermost frame first
     outputs: list[OutputFile] = field(default_factory=list)  # as they were at the last sample
     problem: str = ""  # why ranks may have been missed, such as another user's processes
+
+
+@dataclass
+class SeenJob:
+    """One launch's ranks on one host, before any look: enough to tell which job the user means."""
+
+    key: str  # by which the host finds it again
+    scheduled_as: str  # this and the next four are as in jobs.LiveJob
+    launch: str
+    meets_at: str = ""
+    user: str = ""
+    script: str = ""
+    pids: list[int] = field(default_factory=list)
+    ranks: list[int] = field(default_factory=list)  # those that are known
+    world_size: int | None = None
+    communicates: bool = True
+    computes: bool = True
+    serves_store: bool = False
+    uses_named_files: bool = False  # it works in, or prints to, triage_paths or triage_logs

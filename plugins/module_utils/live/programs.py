@@ -112,15 +112,24 @@ class Program:
 
     @cached_property
     def communicates(self) -> bool:
-        """Whether it has a process group's threads. Anyone may read their names, and a fork does not copy them."""
+        """Whether it has a process group's threads. A fork does not copy them."""
         if self.process.threads < 2 or not (self.numbers or self.is_python or self.is_closed_and_retitled):
             return False
+        return any(name.startswith(_COMMUNICATION_THREADS) for name in self.thread_names)
+
+    @property
+    def serves_store(self) -> bool:
+        return any(name.startswith(b"pt_tcpstore") for name in self.thread_names)
+
+    @cached_property
+    def thread_names(self) -> set[bytes]:
+        """Anyone may read them."""
+        names = set()
         with contextlib.suppress(OSError):
             for thread in os.listdir(f"{self.table.root}/{self.process.pid}/task"):
                 with contextlib.suppress(OSError):
-                    if self.table.read(self.process, f"task/{thread}/comm").startswith(_COMMUNICATION_THREADS):
-                        return True
-        return False
+                    names.add(self.table.read(self.process, f"task/{thread}/comm"))
+        return names
 
     @property
     def is_closed_and_retitled(self) -> bool:

@@ -66,6 +66,7 @@ def analyze_part(
     result = result or _without_logs(gathering, records)
     scope, findings = result.scope, result.findings
 
+    findings.attempts[-1].coverage = replace(findings.attempts[-1].coverage, why_no_look=gathering.why_no_look)
     if looks := bundle.look_files(part):
         with _isolated("The analysis of the stacks", failures):
             from .stacks.analysis import analyze_looks

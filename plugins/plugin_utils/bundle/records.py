@@ -112,6 +112,7 @@ class Gathering:
     job_id: str | None = None  # as the user gave it
     named_logs: list[str] = field(default_factory=list)  # triage_logs
     launch: dict[str, Any] | None = None  # a LaunchEnd, for an attempt of run_job
+    why_no_look: str | None = None  # if ranks were running and none was looked at; None if nobody searched for any
 
     @property
     def window(self) -> Window:

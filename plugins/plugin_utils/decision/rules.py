@@ -174,6 +174,8 @@ def too_little_was_read(case: Case) -> Explanation | None:
         return Explanation(Cause.UNKNOWN, headline, dead[0].fault.advice, signature=dead[0].signature.id)
     if coverage.no_log and case.found.stall and case.outcome is Outcome.RUNNING:
         return None
+    if coverage.why_no_look:
+        return Explanation(Cause.UNKNOWN, f"Cause unknown: {coverage.why_no_look}", "See the notes, and run again.")
     if coverage.no_log:
         advice = "To look for faults, run postmortem or scrape_faults, or give analyze the job's logs."
         return Explanation(Cause.UNKNOWN, "Cause unknown: no log was read", advice)

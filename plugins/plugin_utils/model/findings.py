@@ -258,6 +258,7 @@ class Coverage:
     too_little: bool = False  # to say that there was no fault
     kernel_log_closed: bool = False
     missing_path: str | None = None  # the user named it, no host has it, and no job log was found
+    why_no_look: str | None = None  # ranks are running, and may hang, but none was looked at
 
 
 @dataclass

@@ -42,6 +42,18 @@ class Collection(Settings):
 
 
 @dataclass(frozen=True)
+class Looking(Settings):
+    ROLES = ("collect_traces", "scrape_faults", "postmortem")
+
+    sample_time: float = variable(
+        parse.seconds, 3, "For how many seconds live ranks are sampled. Give 30 to find a slow rank, or 0 for no look."
+    )
+    live_job: str | None = variable(
+        parse.text, None, "Which of several running jobs to look at: words from its description, such as gpu01:29500."
+    )
+
+
+@dataclass(frozen=True)
 class Filters(Settings):
     ROLES = (*_GATHERING, "analyze")
 

@@ -21,6 +21,7 @@ DISCOVERED = "discovered_interpreter_python"
 ENTRIES = {
     "survey_host": "evidence.survey.main",
     "gather_evidence": "evidence.gather.main",
+    "look_at_ranks": "live.request.main",
     "cleanup_processes": "processes.request.main",
     "launch_member": "supervisor.requests.main",
     "job_probe": "probe.main",

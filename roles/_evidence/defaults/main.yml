@@ -1,3 +1,4 @@
 ---
 __triage_fetch: true
 __triage_scrape: true
+__triage_look: false

@@ -9,8 +9,22 @@
 - name: Collect the files
   ansible.builtin.import_role:
     name: gpuops.triage._evidence
+    tasks_from: first
   vars:
     __triage_scrape: false
+    __triage_look: true
+  ignore_unreachable: true
+
+- name: Look again at a job that stands still
+  ansible.builtin.import_role:
+    name: gpuops.triage._evidence
+    tasks_from: look_again
+  ignore_unreachable: true
+
+- name: Collect the bulk traces
+  ansible.builtin.import_role:
+    name: gpuops.triage._evidence
+    tasks_from: bulk
   ignore_unreachable: true
 
 - name: Report

@@ -158,6 +158,16 @@ argument_specs:
           - 'Takes: true or false.'
         type: raw
         default: true
+      triage_sample_time:
+        description:
+          - For how many seconds live ranks are sampled. Give 30 to find a slow rank, or 0 for no look.
+          - 'Takes: seconds.'
+        type: raw
+        default: 3
+      triage_live_job:
+        description:
+          - 'Which of several running jobs to look at: words from its description, such as gpu01:29500.'
+        type: str
       triage_cleanup_pattern:
         description:
           - Select commands in which this regular expression is found.

@@ -11,4 +11,5 @@
     tasks_from: first
   vars:
     __triage_scrape: false
+    __triage_look: false
   ignore_unreachable: true

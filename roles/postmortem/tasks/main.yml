@@ -10,6 +10,14 @@
   ansible.builtin.import_role:
     name: gpuops.triage._evidence
     tasks_from: first
+  vars:
+    __triage_look: true
+  ignore_unreachable: true
+
+- name: Look again at a job that stands still
+  ansible.builtin.import_role:
+    name: gpuops.triage._evidence
+    tasks_from: look_again
   ignore_unreachable: true
 
 # A role of its own, so that end_role leaves only this part.

@@ -12,6 +12,13 @@
     tasks_from: first
   vars:
     __triage_fetch: false
+    __triage_look: true
+  ignore_unreachable: true
+
+- name: Look again at a job that stands still
+  ansible.builtin.import_role:
+    name: gpuops.triage._evidence
+    tasks_from: look_again
   ignore_unreachable: true
 
 - name: Report

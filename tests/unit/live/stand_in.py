@@ -75,6 +75,13 @@ def spin():
         pass
 
 
+def train():
+    """Makes progress, at little cost."""
+    while True:
+        print("step", flush=True)
+        time.sleep(0.05)
+
+
 def idle():
     time.sleep(600)
 

@@ -17,6 +17,8 @@ from ...settings.collection import Collection, Filters, Places
 from ...slurm.model import SlurmJob
 from .batches import is_small, plan_path
 from .controller_view import seen_by_controller
+from .live_dumps import dump_notes
+from .look_plan import LookPlan, plan_look
 from .placement import Sighting, place
 from .sharing import write_batches
 from .trees import Tree, Trees
@@ -31,9 +33,10 @@ class Plan:
     fetch: list[Sighting] = field(default_factory=list)
     unchanged: int = 0
     has_bulk: bool = False
+    look: LookPlan = field(default_factory=LookPlan)
 
 
-def make_plan(run: Run, fetch: bool, scrape: bool) -> Plan:
+def make_plan(run: Run, fetch: bool, scrape: bool, look: bool = False) -> Plan:
     hosts = {name: run.host(name) for name in run.focus.hosts}
     trees = Trees(run).load()
     job = SlurmJob.from_dict(run.focus.slurm_job) if run.focus.slurm_job else None
@@ -49,6 +52,12 @@ def make_plan(run: Run, fetch: bool, scrape: bool) -> Plan:
         run.save_host(host)
     gathering = Gathering(slurm_job=run.focus.slurm_job, scraped=scrape, job_id=run.focus.job_id)
     gathering.named_logs = list(run.settings(Places).logs)
+    if look and not run.check:
+        plan.look = plan_look(run, hosts)
+        gathering.why_no_look = plan.look.why_none
+        if notes := dump_notes(hosts.values()) + plan.look.notes:
+            run.notes[:0] = notes
+            run.save()
     _save_gathering(run, gathering, window)
 
     local = seen_by_controller([sighting.first for sighting in plan.fetch])
@@ -142,6 +151,8 @@ def _save_gathering(run: Run, gathering: Gathering, window: Window) -> None:
         if earlier := run.bundle.gathering(run.focus.part):
             gathering.scraped |= earlier.scraped
             gathering.launch = earlier.launch
+            if gathering.why_no_look is None:
+                gathering.why_no_look = earlier.why_no_look
             # The host that failed first fell silent first, and may be in another AWX slice.
             if {host.name for host in run.bundle.hosts(run.focus.part)} - set(run.focus.hosts):
                 window = joined(earlier.window, window)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Callable
 from typing import Any
 
 from ....module_utils.boot import boot_id
@@ -16,8 +17,10 @@ _NO_NAMES = frozenset(("", ".", ".."))
 
 
 class Survey:
-    def __init__(self, host: HostRecord, places: list[Place], known: dict[str, str]) -> None:
-        self._host, self._places, self._known = host, places, known
+    def __init__(
+        self, host: HostRecord, places: list[Place], known: dict[str, str], on_live: Callable[[Any], None] | None = None
+    ) -> None:
+        self._host, self._places, self._known, self._on_live = host, places, known, on_live
         self.whole: dict[str, str] = {}
         self.same: dict[str, str] = {}
         self._asked_at = time.time()
@@ -36,6 +39,8 @@ class Survey:
             host.facts["last_stamp"] = value and float(value) - host.facts["clock_offset"]
         elif topic == "dumps":
             host.facts["live_dumps"] = value
+        elif topic == "live" and self._on_live:
+            self._on_live(value)
         elif topic == "skipped":
             for skipped in value:
                 note_skipped(host, Skipped(*skipped))
