@@ -47,7 +47,8 @@ def skipped(play):
 
 def local_play(tmp_path, playbook, *arguments, cwd=ROOT, env=None, **variables):
     """Run a playbook that needs no lab. `variables` are given without their triage_ prefix."""
-    variables = {"output_dir": str(tmp_path / "out"), "run_id": "run", **variables}
+    # The ranks on this machine belong to other tests.
+    variables = {"output_dir": str(tmp_path / "out"), "run_id": "run", "sample_time": 0, **variables}
     given = {f"triage_{name}": value for name, value in variables.items() if value is not None}
     done = subprocess.run(
         ["ansible-playbook", playbook, "-e", json.dumps(given, default=str), *map(str, arguments)],

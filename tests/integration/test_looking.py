@@ -51,7 +51,7 @@ def test_a_hung_gloo_job_is_explained_with_no_preparation(make_lab):
         )
     wait_for(lambda: all("step 3" in host.sh("cat /scratch/job.log", check=False) for host in lab.hosts), 180)
 
-    play = lab.play("postmortem", paths="/scratch", dump_live=True)
+    play = lab.play("postmortem", paths="/scratch", dump_live=True, kernel_log=False)
 
     verdict = play.report["verdict"]
     assert (verdict["outcome"], verdict["ranks"], verdict["suspects"]) == ("hung", [1], [])
@@ -74,7 +74,7 @@ def test_jobs_that_share_hosts_are_never_mixed(make_lab):
             variables = f"RANK={rank} WORLD_SIZE=2 MASTER_ADDR=node01 MASTER_PORT={port}"
             stand_in(host, "group ready train", variables, folder=folder)
 
-    play = lab.play("scrape_faults", paths="/scratch")
+    play = lab.play("scrape_faults", paths="/scratch", kernel_log=False)
     assert (play.report["verdict"]["cause"], looks(play)) == ("unknown", {})
     assert "2 jobs are running" in play.report["verdict"]["headline"]
     assert "-e triage_live_job=node01:1" in play.output
@@ -86,7 +86,7 @@ def test_jobs_that_share_hosts_are_never_mixed(make_lab):
     assert seen == {one.name: ("PyTorch job at node01:2", [0]), two.name: ("PyTorch job at node01:2", [1])}
     assert two.sent_bytes() - sent < 100_000
 
-    assert "Looking at" not in lab.play("postmortem", "--check", paths="/scratch/a").output
+    assert "Looking at" not in lab.play("postmortem", "--check", paths="/scratch/a", kernel_log=False).output
 
 
 def test_each_rank_gets_an_outcome_whatever_its_host_allows(make_lab, fast_path):
@@ -102,7 +102,9 @@ def test_each_rank_gets_an_outcome_whatever_its_host_allows(make_lab, fast_path)
     mounted.hang_mount("/tmp/data")
     stand_in(mounted, "group ready open_shard", f"{job} RANK=3 SHARD=/tmp/data/shard-17")
 
-    play = lab.play("scrape_faults", job_id="j1", paths="/scratch", sample_time=0.5, fast_path=fast_path)
+    play = lab.play(
+        "scrape_faults", job_id="j1", paths="/scratch", sample_time=0.5, fast_path=fast_path, kernel_log=False
+    )
 
     seen = {host: some[0] for host, some in looks(play).items()}
     assert main_function(seen[own.name], ranks(seen[own.name])[0]) == "train"
@@ -120,7 +122,7 @@ def test_another_users_ranks_are_read_from_proc_alone(make_lab):
     lab.write_inventory(node01="ansible_user=plain")
     stand_in(lab.hosts[0], "group ready train", "RANK=0")
 
-    play = lab.play("scrape_faults", sample_time=0.5)
+    play = lab.play("scrape_faults", sample_time=0.5, kernel_log=False)
 
     (rank,) = ranks(looks(play)["node01"][0]).values()
     assert rank["no_stacks"] == "not permitted"

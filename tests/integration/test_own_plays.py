@@ -78,7 +78,9 @@ def on_local_hosts(folder, plays, **env):
     python.write_text(f'#!/bin/sh\ntouch {folder}/touched\nexec {sys.executable} "$@"\n')
     python.chmod(0o755)
     variables = f"ansible_connection=local\nansible_python_interpreter={python}\ntriage_logs={folder}/job.log\n"
-    (folder / "hosts.ini").write_text("\n".join([*HOSTS, "[all:vars]", variables, "triage_kernel_log=false"]))
+    (folder / "hosts.ini").write_text(
+        "\n".join([*HOSTS, "[all:vars]", variables, "triage_kernel_log=false\ntriage_sample_time=0"])
+    )
     (folder / "play.yml").write_text(json.dumps([{"hosts": "all", "gather_facts": False, **play} for play in plays]))
     env |= {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections"), "ANSIBLE_STDOUT_CALLBACK": "for_programs"}
     done = subprocess.run(

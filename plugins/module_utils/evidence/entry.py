@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, Callable, Mapping
 
 from .. import deadline
-from .wire import FrameOutput, unpack_argument
+from ..packing import unpack_argument
+from .wire import FrameOutput
 
 ARGUMENTS = {"request": {"type": "str", "required": True}, "stream": {"type": "bool", "default": False}}
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from typing import Iterator, NamedTuple
 
 from ..boot import boot_id
+from ..mount_table import mount_table
 
 # Their mount source names the server and export.
 _NAMED_EXPORTS = ("nfs", "nfs4", "lustre", "ceph")
@@ -15,32 +15,6 @@ _NAMED_EXPORTS = ("nfs", "nfs4", "lustre", "ceph")
 _LABELLED = ("gpfs", "beegfs", "wekafs", "panfs", "cifs", "smb3", "fuse.glusterfs", "fuse.ceph-fuse", "fuse.daos")
 _TUNNELLED = re.compile(r"(localhost|127\.[\d.]+|\[::1\]|0@lo)(:|$)")
 _STALLS_PER_MOUNT = 2
-
-
-def _mountinfo() -> str:
-    try:
-        with open("/proc/self/mountinfo", errors="surrogateescape") as file:
-            return file.read()
-    except OSError:
-        return ""
-
-
-class Mount(NamedTuple):
-    device: int
-    root: str  # the part of the file system that is mounted
-    point: str
-    kind: str
-    source: str
-
-
-def mount_table(mountinfo: str | None = None) -> Iterator[Mount]:
-    for line in (_mountinfo() if mountinfo is None else mountinfo).split("\n"):
-        head, _, tail = line.partition(" - ")
-        fields, about = head.split(" "), tail.split(" ")
-        if len(fields) > 4 and len(about) > 1:
-            major, minor = fields[2].split(":")
-            point = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), fields[4])
-            yield Mount(os.makedev(int(major), int(minor)), fields[3], point, about[0], about[1])
 
 
 class Mounts:

@@ -26,15 +26,6 @@ INLINE_BUDGET = 6 << 20
 _WRITE_SIZE = 1 << 18
 
 
-def pack_argument(value: Any) -> str:
-    """Ansible takes seconds over a structure of 50,000 items, and no time over one string."""
-    return base64.b64encode(zlib.compress(json.dumps(value).encode(), 1)).decode()
-
-
-def unpack_argument(packed: str) -> Any:
-    return json.loads(zlib.decompress(base64.b64decode(packed)))
-
-
 class Block:
     def __init__(self, zstd: bool) -> None:
         self._zstd = zstd

@@ -8,7 +8,7 @@ import socket
 import struct
 import sys
 
-from ..evidence.mounts import mount_table
+from ..mount_table import mount_table
 from .jobs import text
 from .look import Call
 

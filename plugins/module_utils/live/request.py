@@ -8,7 +8,7 @@ import zlib
 from typing import Any, Mapping
 
 from .. import deadline
-from ..evidence.wire import pack_argument, unpack_argument
+from ..packing import pack_argument, unpack_argument
 from .jobs import LiveJob
 from .taking import take_look
 from .visit import jobs_of, wanted_py_spy

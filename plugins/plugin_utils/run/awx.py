@@ -6,7 +6,7 @@ import importlib.util
 import os
 from pathlib import Path
 
-from ...module_utils.evidence.mounts import mount_table
+from ...module_utils.mount_table import mount_table
 from ..settings.archive import Archive
 from .state import Run
 

@@ -83,8 +83,8 @@ def running_jobs(seen: Mapping[str, Sequence[SeenJob]], names: HostNames) -> lis
             best = max(map(_likeness_to_training, launches))
             launches = [job for job in launches if _likeness_to_training(job) == best]
             launches = _joined(launches, _are_not_plainly_two)
-            for job in launches:
-                job.name = scheduled_as if len(launches) == 1 else f"{scheduled_as}, {job.name}"
+            for each in launches:
+                each.name = scheduled_as if len(launches) == 1 else f"{scheduled_as}, {each.name}"
         found += launches
     return sorted(found, key=lambda job: job.name)
 

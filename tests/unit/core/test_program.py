@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.module_utils.evidence.wire import pack_argument
+from ansible_collections.gpuops.triage.plugins.module_utils.packing import pack_argument
 from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts.receiver import FrameReceiver
 from ansible_collections.gpuops.triage.plugins.plugin_utils.transport.program import RESULT, needed_by, program
 from ansible_collections.gpuops.triage.plugins.plugin_utils.transport.unwrapped import ENTRIES
@@ -22,7 +22,10 @@ def test_it_runs_from_bytecode_and_from_source(tmp_path, monkeypatch, same_pytho
         monkeypatch.setattr("marshal.dumps", lambda _: b"another Python's")
     (tmp_path / "job.log").write_text("2026-03-01 10:00:00 step\n" * 2)
     request = {"zstd": False, "timeout": 20, "known": [], "include": [], "exclude": [], "request_dumps": False}
-    arguments = {"request": pack_argument(request | {"places": [[str(tmp_path / "job.log")]]}), "stream": True}
+    arguments = {
+        "request": pack_argument(request | {"live": None, "places": [[str(tmp_path / "job.log")]]}),
+        "stream": True,
+    }
     text = program("evidence.survey.main", arguments, tmp_path / "cache")
     done = subprocess.run([sys.executable, "-S"], input=text, capture_output=True, check=True)
     notes = {}

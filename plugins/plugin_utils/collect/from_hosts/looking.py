@@ -7,8 +7,8 @@ import zlib
 from dataclasses import dataclass
 from typing import Any
 
-from ....module_utils.evidence.wire import pack_argument, unpack_argument
 from ....module_utils.live.look import BY_ID, NO_PY_SPY
+from ....module_utils.packing import pack_argument, unpack_argument
 from ...bundle import files
 from ...bundle.records import HostRecord
 from ...run.state import Run

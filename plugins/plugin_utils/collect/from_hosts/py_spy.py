@@ -57,5 +57,5 @@ def _compressed(program: bytes) -> bytes:
     try:
         from isal.isal_zlib import compress
     except ImportError:
-        from zlib import compress  # type: ignore[assignment]
+        from zlib import compress
     return compress(program, 2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ....module_utils.evidence.wire import pack_argument
+from ....module_utils.packing import pack_argument
 from ...run.state import Run
 from ...settings.common import HostSettings
 from ...transport.base import HostAction
