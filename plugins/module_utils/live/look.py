@@ -53,6 +53,7 @@ class Sample:
     kernel_stack: list[str] = field(default_factory=list)  # innermost first; only in state D, and only for root
     call: Call | None = None
     threads: list[Thread] | None = None  # None where this sample has no Python stacks
+    main_turns: int | None = None  # how often the main thread has been given a CPU
 
 
 @dataclass

@@ -66,6 +66,10 @@ class Sampler:
                 return
             is_reading = self._reader is not None and self._reader.is_alive()
             sample = Sample(round(time.time(), 3), main[0], _cpu(whole), _cpu(main))
+            with contextlib.suppress(OSError, ValueError):
+                nanoseconds, _, turns = map(int, read_bytes(f"{self._main}/schedstat").split())
+                if turns:
+                    sample.main_cpu, sample.main_turns = round(nanoseconds / 1e9, 6), turns
             self.record.samples.append(sample)
             sample.wchan = wait_channel(self._process.pid)
             if not is_reading:

@@ -47,6 +47,7 @@ class Made:
     cpu: float = 0  # cores
     writes: int = 0  # bytes a second
     reads: int = 0
+    wakes: int = 0  # times a second
     gil: bool = False
     gpu: bool = False
     call: Call | None = None
@@ -72,7 +73,7 @@ def _add(look, made, pid, rank_pid, times, with_stacks, **identity):
         threads = [Thread("MainThread", index(stack), True, made.gil), *(Thread("t", index(s)) for s in made.threads)]
         cpu, wchan = made.cpu * age, "0" if made.state == "R" else made.wchan
         seen = wchan, list(made.kernel_stack), made.call, threads if with_stacks else None
-        process.samples.append(Sample(time, made.state, cpu, cpu, *io, *io, *seen))
+        process.samples.append(Sample(time, made.state, cpu, cpu, *io, *io, *seen, 1 + int(made.wakes * age)))
     process.no_stacks = "" if with_stacks else NOT_PERMITTED
     look.processes.append(process)
 

@@ -105,6 +105,7 @@ def test_the_one_rank_that_the_others_wait_for(tmp_path, name, waiter, count):
 AT_WORK = {
     "evaluates": cycling(f"{TORCH}/nn/modules/linear.py:9 forward < train.py:7 score", "train.py:8 score", **BUSY),
     "evaluates in Python": at("train.py:7 evaluate", **BUSY, gil=True),
+    "evaluates with pauses": at("train.py:7 evaluate", **SLEEP, wakes=10, cpu=0.001),
     "computes": at("train.py:7 solve", **BUSY),
     "compiles": at(f"{TORCH}/_inductor/graph.py:7 run", "train.py:7 step", **BUSY, gil=True),
     "runs a compiler": runs(Made([[]], **BUSY, name="cc1plus")),
@@ -119,6 +120,16 @@ def test_a_rank_that_works_in_silence_while_the_others_wait_is_running(tmp_path,
     verdict = looked_at(tmp_path, [AT_WORK[name], *[REDUCES] * 3], begins=(600,))
     assert told(verdict) == ("running", "none", [], "", [])
     assert verdict.headline.startswith("The job is running: rank 0 (gpu00) ")
+
+
+def test_a_loop_that_mostly_sleeps_is_judged_by_what_it_does_when_it_wakes(tmp_path):
+    def loop(name, cpu, begins=(60, 80)):
+        ranks = [REDUCES, at(f"train.py:7 {name}", **SLEEP, wakes=10, cpu=cpu)]
+        return told(looked_at(tmp_path / f"{name}{cpu}{begins}", ranks, begins))[:3]
+
+    assert loop("fetch", 0.001) == loop("wait_for_lease", 0.01) == ("hung", "unknown", [1])
+    assert loop("score", 0.01) == ("running", "unknown", [])
+    assert loop("score", 0.01, begins=(700, 720)) == ("hung", "unknown", [1])
 
 
 def test_pipeline_stages_wait_in_different_places(tmp_path):

@@ -47,6 +47,7 @@ class Activity:
     sample: Sample
     holds_gil: bool = False
     waits_for: str = ""  # such as "its data loader", which the other fields then describe
+    work_between_sleeps: float = 0  # CPU seconds each time that it wakes, for a loop that mostly sleeps
 
     @property
     def code(self) -> str:
@@ -98,7 +99,14 @@ def _own_activity(watched: Watched) -> Activity:
     # A loop that polls is now and then caught between two waits.
     usual = max(reversed(still), key=lambda moment: sum(each.stack is moment.stack for each in still[-8:]))
     usual = usual if usual.stack or not with_stacks else with_stacks[-1]
-    return Activity(watched, _doing(watched, still, usual, holds_gil), moved, usual.stack, usual.sample, holds_gil)
+    doing = _doing(watched, still, usual, holds_gil)
+    work = _work_between_sleeps(still[0].sample, still[-1].sample) if "sleep" in _wait_words(usual.sample) else 0
+    return Activity(watched, doing, moved, usual.stack, usual.sample, holds_gil, work_between_sleeps=work)
+
+
+def _work_between_sleeps(first: Sample, last: Sample) -> float:
+    turns = (last.main_turns or 0) - (first.main_turns or 0)
+    return (last.main_cpu - first.main_cpu) / turns if turns > 1 else 0
 
 
 def _doing(watched: Watched, moments: Sequence[Moment], usual: Moment, holds_gil: bool) -> Doing:

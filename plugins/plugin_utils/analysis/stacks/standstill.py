@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,8 +15,11 @@ _SILENCE, _SILENCE_BEFORE_ENDING = 25, 5
 _STEPS_MISSED = 3
 # How long the samples themselves must show no movement: the log's silence may be a buffer's, or an evaluation's.
 _GLANCE, _LONG_WATCH = 1.5, 15
-_SILENCE_AT_AN_UNKNOWN_PACE = 600
+_SILENCE_IN_DOUBT = 600
 _SILENCE_OF_BUSY_RANKS = 1800
+# Looking for a file takes 30 to 160 microseconds of CPU after a sleep, and a small model's forward pass twice that.
+_MORE_THAN_A_POLL = 250e-6
+_NAMED_FOR_WAITING = re.compile(r" in \w*(?:wait|poll|retr[yi]|until|ready|lock|barrier|connect|spin|sync)")
 
 
 class Standstill(NamedTuple):
@@ -44,8 +48,8 @@ def judge_standstill(activities: Sequence[Activity], awaited: Awaited, pace: Pac
     )
     if is_at_work:
         silence = max(silence, _SILENCE_OF_BUSY_RANKS)
-    elif pace.seconds is None and nobody_is_known_to_wait:
-        silence = _SILENCE_AT_AN_UNKNOWN_PACE
+    elif (pace.seconds is None and nobody_is_known_to_wait) or any(map(_may_work_between_sleeps, telling)):
+        silence = max(silence, _SILENCE_IN_DOUBT)
     is_plain = pace.seconds is not None and not nobody_is_known_to_wait and all(map(_is_plainly_stuck, telling))
     watch = _GLANCE if is_plain or before_ending else _LONG_WATCH if pace.seconds is not None else _SILENCE
     seconds_to_hung = max(silence - seconds, watch - watched)
@@ -63,7 +67,12 @@ def judge_standstill(activities: Sequence[Activity], awaited: Awaited, pace: Pac
 
 
 def _is_busy_with_a_long_task(activity: Activity) -> bool:
-    return activity.doing in (Doing.SPINS, Doing.WAITS_FOR_GPU) and bool(activity.long_task)
+    is_busy = activity.doing in (Doing.SPINS, Doing.WAITS_FOR_GPU) or activity.work_between_sleeps > 0
+    return is_busy and bool(activity.long_task) and not _NAMED_FOR_WAITING.search(activity.code)
+
+
+def _may_work_between_sleeps(activity: Activity) -> bool:
+    return activity.work_between_sleeps > _MORE_THAN_A_POLL and not _NAMED_FOR_WAITING.search(activity.code)
 
 
 def _is_plainly_stuck(activity: Activity) -> bool:

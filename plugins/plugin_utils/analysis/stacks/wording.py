@@ -68,6 +68,8 @@ def _own_words(activity: Activity) -> str:
         return f"waits in {stack.call}" if stack and stack.call else "waits for its peers"
     if activity.doing is not Doing.BLOCKED:
         return _DOING[activity.doing]
+    if activity.work_between_sleeps:
+        return "sleeps in a loop"
     if stack and stack.inside in (Inside.LOCK, Inside.THREAD_WAIT):
         return "waits for a lock, an event or a queue"
     where = activity.sample.call.name if activity.sample.call else (activity.sample.wchan or "").strip("0")
