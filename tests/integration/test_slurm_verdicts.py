@@ -112,6 +112,22 @@ def test_a_completed_job_is_not_judged_by_its_neighbours_files_or_its_noise_at_e
         host.sh("rm /tmp/nccl_trace_rank_*")
 
 
+def test_jobs_that_share_a_folder_and_a_node_are_each_judged_by_their_own_files(slurm):
+    work, crash = prints(slurm, "work", steps(20)), prints(slurm, "crash", raised(ECC))
+    sound = slurm.submit(f"{work}; until [ -e both ]; do sleep 0.1; done", "--nodelist=node02 --output=sound.log")
+    tasks = f"srun --output=task-%t.out sh -c '{work}; [ $SLURM_PROCID = 0 ] || {{ {crash}; exit 1; }}'"
+    broken = slurm.submit(tasks, "--nodelist=node[01-02] --output=broken.log")
+    ended(slurm, broken, "FAILED")
+    (slurm.lab.shared / "both").touch()
+    ended(slurm, sound, "COMPLETED")
+
+    plays = [postmortem(slurm, job_id, paths=["/shared/*.log"]) for job_id in (sound, broken)]
+
+    assert list(map(told, plays)) == [("completed", "none", []), ("failed", "node", ["node02"])]
+    assert [row["source"] for row in plays[0].manifest["files"]] == ["/shared/sound.log"]
+    slurm.lab.hosts[0].sh("rm /shared/*.log /shared/task-*.out /shared/*.said")
+
+
 def test_a_line_added_to_the_log_long_after_the_end_hides_nothing(slurm):
     job_id = slurm.submit(f"{prints(slurm, 'ecc', steps(20) + ECC + chr(10))}; exit 1", "--nodelist=node03")
     ended(slurm, job_id, "FAILED")

@@ -10,8 +10,8 @@ from ..model.findings import AttemptFindings, Course, Fault, Finding, LaunchEnd,
 from ..model.hosts import Host
 from ..model.scope import Attempt, Scope
 from ..model.signature import HostState, Signature
-from ..model.verdict import Cause
-from ..slurm.model import SlurmJob
+from ..model.verdict import Cause, Outcome
+from ..slurm.model import UNKNOWN, SlurmJob
 from .coverage import coverage_of
 from .downtime import reboot_faults, unreachable_fault
 from .logs import ending, other_processes, outlived, resets
@@ -43,6 +43,8 @@ def analyze_attempt(scope: Scope, attempt: Attempt, sources: OtherSources, catal
     found.unreset = resets.not_reset_since(lines.before, lines.all_inside, scope.hosts)
     found.outside_window = lines.before + lines.after
 
+    if _was_only_requeued(found, attempt, sources.slurm_job):
+        found.slurm_says = Outcome.ENDED
     ended = [each.fault.time for each in found.events if each.counts and each.cause is Cause.SCHEDULER]
     if found.launch and found.launch.result is LaunchResult.TIME_LIMIT:
         ended.append(found.launch.noticed)
@@ -66,6 +68,13 @@ def _set_aside_what_is_no_cause(found: AttemptFindings, lines: LogFindings, fini
         resets.set_aside_cured_by_a_reset(lines.inside)
     other_processes.set_aside_provoked(found.events)
     other_processes.set_aside_other_processes(found.events, _last_writes(lines))
+
+
+def _was_only_requeued(found: AttemptFindings, attempt: Attempt, job: SlurmJob | None) -> bool:
+    """Where Slurm has kept no record of an attempt's end, its line in the log may tell."""
+    if not job or attempt.slurm_attempt is None or job.attempts[attempt.slurm_attempt].state != UNKNOWN:
+        return False
+    return any(each.is_cause and each.cause is Cause.SCHEDULER for each in found.failures)
 
 
 def _last_writes(lines: LogFindings) -> dict[str | None, float]:

@@ -33,16 +33,6 @@ def beside_slurm_job(job: SlurmJob, logs: Sequence[Log], names: HostNames) -> di
     return others
 
 
-def reused_by_a_later_job(job: SlurmJob, logs: Sequence[Log], clocks: Clocks) -> dict[str, str]:
-    """An output with a fixed name, such as train.log, in which no line is dated to this job's time."""
-    reused = [log for log in logs if log.source in job.logs_of_other_jobs and job.end]
-    return {
-        log.source: f"a job that began after job {job.id} has written to it"
-        for log in reused
-        if not any(time <= (job.end or 0) for _, time in clocks.dated_lines(log))
-    }
-
-
 def all_but_the_newest(
     logs: Sequence[Log], other_paths: Collection[str], job_id: str | None, clocks: Clocks
 ) -> dict[str, str]:

@@ -8,11 +8,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..model.logs import Hit, Log, MarkKind
+from ..model.logs import Log, MarkKind
 from ..model.scope import Passage
-from ..model.signature import LogKind, Shows
 from ..model.verdict import Cause
 from ..slurm.model import SlurmAttempt
+from .aftermath import end_of_the_aftermath, failure_lines, shows_life
 from .clocks import Clocks
 from .runs import split_into_runs
 from .window import CLOCK_SLACK
@@ -57,7 +57,7 @@ def _had_begun(attempt: SlurmAttempt, time: float) -> bool:
 
 
 def _dated_lines(log: Log, attempts: Sequence[SlurmAttempt], clocks: Clocks) -> list[_DatedLine]:
-    endings = {line for line, hit in _failures(log) if hit.ends_a_process}
+    endings = {line for line, hit in failure_lines(log) if hit.ends_a_process}
     return [
         _DatedLine(line, _attempt_at(time, line in endings, attempts), line in endings)
         for line, time in clocks.dated_lines(log)
@@ -78,7 +78,7 @@ def _cuts(log: Log, attempts: Sequence[SlurmAttempt], dated: list[_DatedLine]) -
     what_follows = [_DatedLine(log.lines + 1, len(attempts) - 1, False)] if dated and dated[-1].is_an_ending else []
     for last, following in itertools.pairwise([*dated, *what_follows]):
         if last.attempt < following.attempt and not any(last.line <= cut < following.line for cut in cuts):
-            cuts.add(_end_of_the_aftermath(log, last.line, following.line))
+            cuts.add(end_of_the_aftermath(log, last.line, following.line))
 
     newest = attempts[-1]
     endings = [hit.last.line or 0 for hit in log.hits if hit.ends_a_process and hit.last.time is None]
@@ -87,7 +87,7 @@ def _cuts(log: Log, attempts: Sequence[SlurmAttempt], dated: list[_DatedLine]) -
     has_not_failed = newest.state == "COMPLETED" or (newest.state == "RUNNING" and wrote_on)
     if has_not_failed and not cuts and last_ending:
         # So whatever ended a process did that to an earlier attempt.
-        return [_end_of_the_aftermath(log, last_ending, math.inf)]
+        return [end_of_the_aftermath(log, last_ending, math.inf)]
     if has_not_failed and last_ending > max(cuts, default=0) and len(cuts) < len(attempts) - 1:
         return sorted({*cuts, last_ending})
     return sorted(cuts) or _after_a_lost_node(log, attempts)
@@ -97,34 +97,9 @@ def _after_a_lost_node(log: Log, attempts: Sequence[SlurmAttempt]) -> list[int]:
     """A node that dies with the batch script on it leaves no word from Slurm: its last error is followed by work."""
     if attempts[-2].state != "NODE_FAIL":
         return []
-    last_words = [line for line, hit in _failures(log) if hit.was_raised and hit.signature.cause is Cause.NODE]
+    last_words = [line for line, hit in failure_lines(log) if hit.was_raised and hit.signature.cause is Cause.NODE]
     for line in last_words[:1]:
-        cut = _end_of_the_aftermath(log, line, math.inf)
-        if _signs_of_life(log, cut, math.inf) and any(later > cut for later, _ in _failures(log)):
+        cut = end_of_the_aftermath(log, line, math.inf)
+        if shows_life(log, cut, math.inf) and any(later > cut for later, _ in failure_lines(log)):
             return [cut]
     return []
-
-
-def _end_of_the_aftermath(log: Log, line: int, before: float) -> int:
-    """The last line in which the attempt that wrote `line` is dying. It may print some more steps meanwhile."""
-    was_ended = False
-    for later, hit in (each for each in _failures(log) if line <= each[0] < before):
-        is_being_stopped = hit.signature.shows is Shows.STOPPED or hit.detail == "-15"
-        is_a_new_error = was_ended and hit.was_raised and hit.signature.cause is Cause.APPLICATION
-        if is_a_new_error or log.marks_between(MarkKind.START, line, later):
-            break
-        if _signs_of_life(log, line, later) and not (was_ended and is_being_stopped):
-            break
-        line, was_ended = later, was_ended or hit.signature.ends_run
-    return line
-
-
-def _signs_of_life(log: Log, after: int, before: float) -> bool:
-    return any(log.marks_between(kind, after, before) for kind in (MarkKind.START, MarkKind.PROGRESS))
-
-
-def _failures(log: Log) -> list[tuple[int, Hit]]:
-    """The first and last line of each, in the log's order."""
-    hits = [hit for hit in log.hits if hit.signature.log is LogKind.JOB and hit.signature.cause is not Cause.NONE]
-    lines = [(line or 0, hit) for hit in hits for line in {hit.first.line, hit.last.line}]
-    return sorted(lines, key=lambda each: each[0])

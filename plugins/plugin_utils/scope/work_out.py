@@ -6,21 +6,20 @@ from dataclasses import dataclass, field, replace
 
 from ..model.hosts import Host, HostNames
 from ..model.logs import Log, MarkKind, Side
-from ..model.scope import Attempt, Claim, Passage, Scope, Window
+from ..model.scope import Attempt, Passage, Scope, Window
 from ..model.signature import LogKind
 from ..slurm.model import SlurmJob
 from . import attempts, other_jobs
+from .claims import claim_to, seen_by_a_lone_node
 from .clocks import Clocks
-from .files import is_named_for, is_output_of_all_nodes
+from .files import is_output_of_all_nodes
 from .host_folders import may_be_no_host
-from .job_names import attempt_in_path, has_job_id
+from .job_names import attempt_in_path
 from .named_paths import hosts_in_paths
 from .placing import place_lines
+from .reused_logs import without_other_jobs_lines
 from .task_files import hosts_of_task_files
 from .writers import Writers
-
-# A file server may date a job's last lines this long after its end.
-_LAST_WRITES = 30
 
 
 @dataclass
@@ -47,7 +46,7 @@ def work_out_scope(gathered: Gathered) -> Scope:
             hosts[log.host] = Host(log.host)
             names.add_alias(log.host, log.host)
     scope = Scope(gathered.window, hosts, names, job_id=job.id if job else gathered.job_id, live=gathered.live)
-    logs = _on_their_hosts(gathered.logs, scope, job)
+    logs = _on_their_hosts(gathered, scope)
     if not gathered.live:
         with_kernel_log = {log.host for log in logs for hit in log.hits if hit.signature.log is LogKind.KERNEL}
         scope.doubtful_names = {
@@ -57,7 +56,6 @@ def work_out_scope(gathered: Gathered) -> Scope:
     clocks = Clocks(hosts, logs, gathered.window)
     if job:
         scope.other_jobs = other_jobs.beside_slurm_job(job, logs, names)
-        scope.other_jobs |= other_jobs.reused_by_a_later_job(job, logs, clocks)
     elif not gathered.launched_on:
         scope.other_jobs = other_jobs.all_but_the_newest(logs, gathered.other_paths, gathered.job_id, clocks)
     logs = _telling([log for log in logs if log.source not in scope.other_jobs])
@@ -68,21 +66,25 @@ def work_out_scope(gathered: Gathered) -> Scope:
         started_again = attempt.slurm_attempt is not None or any(map(_shows_a_start, attempt.passages))
         writers = Writers(scope, attempt, None if started_again else writers)
         for passage in attempt.passages:
-            passage.claim = _claim(passage.log, gathered, clocks)
+            if job and not gathered.launched_on:
+                passage.claim = claim_to(passage.log, job, gathered.named_logs, gathered.window, clocks)
             place_lines(passage, attempt, writers, scope, gathered.launched_on, clocks)
     _drop_runs_before_the_window(scope)
     return scope
 
 
-def _on_their_hosts(logs: list[Log], scope: Scope, job: SlurmJob | None) -> list[Log]:
+def _on_their_hosts(gathered: Gathered, scope: Scope) -> list[Log]:
     """A log's host is where it lay, but for one that all nodes write to, or that is named after its host or task."""
+    logs, job = gathered.logs, gathered.slurm_job
     named = hosts_in_paths((log.source for log in logs if log.host is None), scope.hosts)
     if job and len(job.attempts) == 1:
         by_task = hosts_of_task_files(logs, len(job.nodes))
         named = {source: scope.names.find(node) or node for source, node in by_task.items()} | named
+    unplaced = seen_by_a_lone_node(job, logs, gathered.named_logs) if job and not gathered.launched_on else set()
     placed = []
     for log in logs:
-        host = None if is_output_of_all_nodes(job, log.source) else scope.names.find(log.host) or named.get(log.source)
+        is_anyones = is_output_of_all_nodes(job, log.source) or log in unplaced
+        host = None if is_anyones else scope.names.find(log.host) or named.get(log.source)
         placed.append(log if host == log.host else replace(log, host=host))
     return placed
 
@@ -105,7 +107,10 @@ def _attempts(gathered: Gathered, scope: Scope, logs: list[Log], clocks: Clocks)
     known = gathered.slurm_job.attempts if gathered.slurm_job else []
     if len(known) > 1:
         return attempts.from_slurm(known, logs, scope.names, clocks)
-    found = attempts.from_logs(logs, clocks, by_file_names=not gathered.launched_on)
+    job = None if gathered.launched_on else gathered.slurm_job
+    whole_logs, parts = without_other_jobs_lines(job, logs, scope, clocks) if job else (logs, [])
+    found = attempts.from_logs(whole_logs, clocks, by_file_names=not gathered.launched_on)
+    found[-1].passages += parts
     for attempt in found:
         attempt.hosts = list(scope.hosts)
     newest = found[-1]
@@ -119,18 +124,6 @@ def _attempts(gathered: Gathered, scope: Scope, logs: list[Log], clocks: Clocks)
 def _shows_a_start(passage: Passage) -> bool:
     is_a_new_file = passage.after_line == 0 and passage.log.is_file and bool(passage.log.hits or passage.log.clues)
     return is_a_new_file or bool(passage.log.marks_between(MarkKind.START, passage.after_line, passage.before_line))
-
-
-def _claim(log: Log, gathered: Gathered, clocks: Clocks) -> Claim:
-    job, until, written = gathered.slurm_job, gathered.window.until, clocks.modified(log)
-    if not job or gathered.launched_on or not log.is_file:
-        return Claim.OWN
-    is_after_the_end = bool(job.end and written and written > job.end + _LAST_WRITES) and not job.running
-    if job.state == "COMPLETED" and is_after_the_end and not has_job_id(log.source, job.ids):
-        return Claim.WRITTEN_LATER  # the next job may have taken the name
-    if is_named_for(job, log.source) or (log.source in gathered.named_logs and not is_after_the_end):
-        return Claim.OWN
-    return Claim.WRITTEN_LATER if until is not None and written is not None and written > until else Claim.IN_ITS_FOLDER
 
 
 def _drop_runs_before_the_window(scope: Scope) -> None:

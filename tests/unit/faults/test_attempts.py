@@ -278,6 +278,48 @@ def test_what_a_later_job_wrote_to_the_same_output_is_not_this_ones(state, writt
     assert told(under_slurm(ended, output(text, name=name, written=written), of_the_job=reused)) == expected
 
 
+@pytest.mark.parametrize("first_steps", [20, 400])
+@pytest.mark.parametrize(
+    ("state", "own_end", "expected"),
+    [
+        ("COMPLETED", "", ("completed", "none", [])),
+        ("RUNNING", "", ("running", "none", [])),
+        ("FAILED", KEY_ERROR, ("failed", "application", [])),
+    ],
+)
+def test_an_earlier_jobs_error_in_the_same_output_is_not_this_ones(first_steps, state, own_end, expected):
+    name = "/shared/train.log"
+    text = steps(first_steps) + raised(ECC) + steps(first_steps * 2, first=10) + own_end
+    judgement = under_slurm([attempt(0, state, "gpu01", logs=[name])], output(text, "gpu01", name, 590))
+    assert told(judgement) == expected and "Not judged: train.log: all but lines" in judgement.verdict.reasons[-1]
+
+
+def test_old_steps_from_a_dying_jobs_buffers_are_no_later_job():
+    name, text = "/shared/train.log", steps(20) + raised(ECC) + steps(10, first=10) + raised(CLOSED)
+    failed = [attempt(0, "FAILED", "gpu01", logs=[name])]
+    assert told(under_slurm(failed, output(text, "gpu01", name, 590))) == ("failed", "node", ["gpu01"])
+
+
+def test_a_job_keeps_its_dated_lines_of_an_output_that_a_later_job_appended_to():
+    name, text = "/shared/train.log", steps(20) + at(590, "KeyError: 1\n") + steps(30) + raised(ECC)
+    failed, reused = [attempt(0, "FAILED", "gpu01", logs=[name])], {"logs_of_other_jobs": [name]}
+    assert told(under_slurm(failed, output(text, "gpu01", name), of_the_job=reused)) == ("failed", "application", [])
+
+
+@pytest.mark.parametrize(
+    ("state", "own", "suspects"), [("FAILED", "", ["gpu01"]), ("FAILED", steps(9), []), ("RUNNING", "", [])]
+)
+def test_a_log_in_a_lone_nodes_working_folder_may_be_from_any_node(state, own, suspects):
+    logs = output(own, "gpu01", written=590), output(raised(ECC), "gpu01", "/shared/b.log", 590)
+    assert told(under_slurm([attempt(0, state, "gpu01")], *logs, of_the_job={"work_dir": "/shared"}))[2] == suspects
+
+
+def test_without_accounting_the_log_tells_that_an_attempt_was_only_requeued():
+    forgotten = replace(attempt(0, "UNKNOWN", recorded=False), start=None)
+    judgement = under_slurm([forgotten], output(steps(9) + REQUEUED, written=600), waiting=True)
+    assert told(judgement) == ("ended", "scheduler", [])
+
+
 @pytest.mark.parametrize(("named", "outcome"), [("/shared/train.log", "failed"), ("/shared/*.log", "completed")])
 def test_a_log_that_the_user_names_outright_is_the_jobs_own(named, outcome):
     crash = output(steps(9) + KEY_ERROR, name="/shared/train.log", written=590)
