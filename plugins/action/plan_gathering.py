@@ -5,6 +5,7 @@ from typing import Any
 from ..plugin_utils.collect.from_hosts.plan import make_plan
 from ..plugin_utils.run.state import Run
 from ..plugin_utils.settings.cleanup import PostmortemCleanup
+from ..plugin_utils.settings.collection import NcclRas
 from ..plugin_utils.text import plural, size_text
 from ..plugin_utils.transport.base import ControllerAction, can_end_role
 from ..plugin_utils.transport.terminal import say
@@ -32,4 +33,5 @@ class ActionModule(ControllerAction):
             "can_end_role": can_end_role(self.task_vars),
             "has_bulk": plan.has_bulk,
             "cleanup": run.settings(PostmortemCleanup).cleanup,
+            "nccl_ras": run.settings(NcclRas).nccl_ras,
         }

@@ -72,7 +72,7 @@ def analyze_part(
             from .stacks.analysis import analyze_looks
 
             newest = findings.attempts[-1]
-            if seen := analyze_looks(looks, scope, newest):
+            if seen := analyze_looks(looks, scope, newest, bundle.ras_replies(part)):
                 newest.stall, newest.slowdown, result.stacks = seen.stall, seen.slowdown, seen.section
     if with_dumps and (dumps := ranks.dump_files(bundle, files, scope)):
         with _isolated("The Flight Recorder analysis", failures):

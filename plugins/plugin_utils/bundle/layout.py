@@ -16,7 +16,7 @@ from urllib.parse import quote, unquote
 from ..model.scope import Scope
 from . import files
 from .duplicates import mark_shared_scans
-from .records import Gathering, HostRecord, Step
+from .records import Gathering, HostRecord, RasReplies, Step
 from .upgrade import upgraded_gathering, upgraded_host, upgraded_step
 
 FORMAT = 1
@@ -123,6 +123,13 @@ class Bundle:
         for path in sorted(self._part(part).glob("looks/*/*.json")):
             found.setdefault(unquote(path.parent.name), []).append(path)
         return found
+
+    def save_ras_replies(self, part: str, asked: RasReplies) -> None:
+        self._save(self._part(part) / "nccl-ras.json", asked)
+
+    def ras_replies(self, part: str) -> RasReplies | None:
+        stored = files.read_json(self._part(part) / "nccl-ras.json")
+        return RasReplies(**stored) if stored else None
 
     def catalog_files(self) -> list[str]:
         return sorted(map(str, (self.records / "catalog").glob("*.yml")), key=natural)

@@ -126,6 +126,17 @@ class Gathering:
 
 
 @dataclass
+class RasReplies:
+    """What NCCL's RAS port said when one host asked it."""
+
+    host: str
+    time: float  # on the controller's clock
+    replies: list[str] = field(default_factory=list)  # as they came
+    pids: list[int] = field(default_factory=list)  # of the job's ranks on that host, as NCCL would report them
+    problem: str = ""  # why there are fewer than two replies
+
+
+@dataclass
 class Step:
     """What a step such as cleanup, job or bisect adds to the report."""
 

@@ -54,6 +54,15 @@ class Looking(Settings):
 
 
 @dataclass(frozen=True)
+class NcclRas(Settings):
+    ROLES = ("postmortem",)
+
+    nccl_ras: bool = variable(
+        parse.boolean, False, "Also ask a hung job's NCCL which ranks are behind. The question can crash the job."
+    )
+
+
+@dataclass(frozen=True)
 class Filters(Settings):
     ROLES = (*_GATHERING, "analyze")
 

@@ -24,6 +24,7 @@ ENTRIES = {
     "look_at_ranks": "live.request.main",
     "cleanup_processes": "processes.request.main",
     "launch_member": "supervisor.requests.main",
+    "ask_nccl_ras": "live.ras.main",
     "job_probe": "probe.main",
 }
 

@@ -194,3 +194,9 @@ argument_specs:
           - 'Takes: true or false.'
         type: raw
         default: false
+      triage_nccl_ras:
+        description:
+          - Also ask a hung job's NCCL which ranks are behind. The question can crash the job.
+          - 'Takes: true or false.'
+        type: raw
+        default: false

@@ -10,6 +10,7 @@ from typing import Any
 
 from ....module_utils.live.look import NOT_PERMITTED, ONLY_JOB, Look
 from ....module_utils.quoting import quote
+from ...bundle.records import RasReplies
 from ...model.findings import AttemptFindings, Motion, SetAside, Slowdown, Stall, StallKind
 from ...model.hostlist import describe
 from ...model.scope import Scope
@@ -19,6 +20,7 @@ from .awaited import alike, find_awaited
 from .frames import Stack
 from .pace import pace_of
 from .ranks import Watched, clock_offset, read_looks, watched_ranks
+from .ras import with_ras
 from .slow_rank import find_slow_ranks
 from .standstill import judge_standstill
 from .wording import doing_words, name_numbers, name_ranks, sentence_on
@@ -34,7 +36,9 @@ class StacksResult:
     section: dict[str, Any]
 
 
-def analyze_looks(files: Mapping[str, Sequence[Path]], scope: Scope, found: AttemptFindings) -> StacksResult | None:
+def analyze_looks(
+    files: Mapping[str, Sequence[Path]], scope: Scope, found: AttemptFindings, asked: RasReplies | None = None
+) -> StacksResult | None:
     """`found` is the newest attempt's. None if no rank of this job was seen."""
     looks = read_looks(files, scope)
     ranks = watched_ranks(looks, scope)
@@ -75,6 +79,7 @@ def analyze_looks(files: Mapping[str, Sequence[Path]], scope: Scope, found: Atte
         code=quote(groups[0][0].code) if culprits else "",
         before_ending=before_ending,
     )
+    stall = with_ras(stall, asked, activities, scope)
     if standstill.motion is Motion.MOVES and not missing and not before_ending:
         _set_aside_what_it_outlived(found)
     slowdown = find_slow_ranks(ranks) if standstill.motion is Motion.MOVES else None

@@ -117,6 +117,8 @@ def _copy_records(source: Bundle, target: Bundle) -> None:
         for name, looks in source.look_files(part).items():
             for look in looks:
                 target.save_look(part, name, files.read_json(look))
+        if asked := source.ras_replies(part):
+            target.save_ras_replies(part, asked)
         if gathering := source.gathering(part):
             target.save_gathering(part, quoted_gathering(gathering))
     for step in source.steps():
