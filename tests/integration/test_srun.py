@@ -4,6 +4,8 @@ import json
 import os
 import random
 import shlex
+import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -73,7 +75,8 @@ def cluster():
         config = ["SelectTypeParameters=CR_CPU_Memory", "SlurmdTimeout=300", "MaxStepCount=60", "MessageTimeout=3"]
         # Only the backfill scheduler starts heterogeneous jobs.
         config.append("SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=1")
-        slurm = start_slurm(lab, config, {host.name: "RealMemory=1000" for host in lab.hosts})
+        nodes = {host.name: "RealMemory=1000 Gres=gpu:1" for host in lab.hosts}
+        slurm = start_slurm(lab, [*config, "GresTypes=gpu"], nodes, {"gres.conf": "Name=gpu File=/dev/zero"})
         # node02 keeps its sshd, for which the owner has no key.
         lab.hosts[0].stop_sshd()
         lab.hosts[2].sh("nft 'add table ip site; add chain ip site in { type filter hook input priority 0; }'")
@@ -90,11 +93,14 @@ def owner(cluster):
 def test_postmortem_goes_through_a_job_that_has_taken_everything(owner, fast_path):
     trace = random.Random(1).randbytes(3 << 20)
     owner.lab.hosts[0].write("/scratch/run/rank0.pt.trace.json.gz", trace)
-    job = owner.submit("--nodes=3 --exclusive --mem=1000", "echo step 1; srun --ntasks=24 --exact sleep 600")
+    job = owner.submit(
+        "--nodes=3 --exclusive --mem=1000 --gres=gpu:1", "echo step 1; srun --ntasks=24 --exact sleep 600"
+    )
 
-    play = owner.postmortem(job, paths="/scratch/run", fast_path=fast_path, cleanup=fast_path)
+    play = owner.postmortem(job, paths="/scratch/run", fast_path=fast_path, cleanup=fast_path, nccl_ras=True)
 
     assert "Note: Reached through srun, since SSH failed: node[01-03] (" in play.output
+    assert "Note: NCCL's RAS port was not asked" in play.output
     assert [path.read_bytes() == trace for path in play.bundle.glob("**/*.json.gz")] == [True]
     assert (play.report["verdict"]["suspects"], play.report["evidence"]["logs_read"]) == ([], 1)
     for host in play.report["hosts"].values():
@@ -143,6 +149,12 @@ def test_a_silent_step_is_given_up_and_ended(owner):
     assert (host["status"], host["route_problem"], host["reason"]) == ("timeout", True, "srun: no progress for 2 s")
     wait_for(lambda: owner.own_steps() == 0, 20)
     assert "sleep 601" not in owner.lab.hosts[0].sh("ps -eo args")
+
+    interrupted = owner.start(job, "-e", "ansible_python_interpreter=/scratch/python")
+    wait_for(lambda: "sleep 601" in owner.lab.hosts[0].sh("ps -eo args"))
+    os.killpg(interrupted.pid, signal.SIGINT)
+    owner.lab.finish(interrupted)
+    wait_for(lambda: owner.own_steps() == 0, 20)
     owner.slurm.wait_for_state(job, "RUNNING")
 
 
@@ -174,3 +186,19 @@ def test_another_users_job_is_not_entered(owner):
     host = owner.postmortem(job).report["hosts"]["node01"]
     assert host["status"] == "unreachable" and host["reason"].endswith("Connection refused")
     assert not host.get("route_problem")
+
+
+def test_a_hung_job_is_looked_at_and_its_ras_port_asked(owner):
+    for path in ("integration/ras_rank.py", "unit/stacks/ras_server.py"):
+        shutil.copy(ROOT / "tests" / path, owner.lab.shared)
+    job = owner.submit("--nodelist=node01,node02 --ntasks-per-node=2", "srun /usr/bin/python3 /shared/ras_rank.py")
+    wait_for(lambda: len(list(owner.lab.shared.glob("reply?"))) == 4)
+
+    play = owner.postmortem(job, nccl_ras=True)
+
+    verdict = play.report["verdict"]
+    assert (verdict["outcome"], verdict["ranks"], verdict["suspects"]) == ("hung", [1], [])
+    assert "rank 1 (node01) is behind in AllReduce (30 launched, against 31)" in verdict["headline"]
+    assert sum(group["processes"] for group in play.report["stacks"]["groups"]) == 4
+    assert owner.lab.play("analyze", source=str(play.bundle), inventory=False).report["verdict"] == verdict
+    assert (owner.lab.shared / "asked").read_text().count("STATUS") == 2

@@ -59,7 +59,8 @@ class NodeStep:
             *([f"--het-group={self.component}"] if self.component else []),
             # Without --gres the step sees the job's GPUs. With --gres=none, nvidia-smi would find none.
             *("--overlap", "--mem=0", "--cpu-bind=none", "--mpi=none", f"--immediate={max(2, round(wait))}"),
-            *(f"--job-name={OWN_STEP_NAME}", "--export=NONE", "--propagate=NONE", "--chdir=/", *more),
+            *(f"--job-name={OWN_STEP_NAME}", "--export=NONE", "--propagate=NONE", "--chdir=/"),
+            *("--quit-on-interrupt", *more),
             # With SLURM_PROCID and the like, our processes would look like ranks.
             *("/usr/bin/env", "-i", f"PATH={_PATH}", "/bin/sh", "-c", _SCRIPT),
         ]
