@@ -3,7 +3,7 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from ..module_utils.evidence.wire import unpack_argument
+from ..module_utils.packing import unpack_argument
 from ..plugin_utils.bundle.records import HostRecord, RasReplies
 from ..plugin_utils.run.state import Run
 from ..plugin_utils.tasks.nccl_ras import question

@@ -13,7 +13,7 @@ from typing import Any, Iterator, NamedTuple, Sequence
 
 from .. import deadline
 from ..boot import boot_time
-from ..evidence.wire import pack_argument
+from ..packing import pack_argument
 from ..processes.table import ProcessTable
 
 _USUAL_ADDRESS = "localhost:28028"
