@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpuops.triage.plugins.module_utils.evidence.wire import unpack_argument
 from ansible_collections.gpuops.triage.plugins.module_utils.live import ras
+from ansible_collections.gpuops.triage.plugins.module_utils.packing import unpack_argument
 from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.stacks.ras_report import read_report
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.layout import MAIN
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.records import RasReplies
