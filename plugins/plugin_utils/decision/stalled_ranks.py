@@ -47,7 +47,7 @@ def live_ranks_are_stalled(case: Case) -> Explanation | None:
     cause, advice = _BY_KIND[stall.kind]
     suspects = list(stall.hosts) if stall.kind is StallKind.GPU_DRIVER else []
     gone = {each.host for each in (*case.found.dead_hosts, *case.found.reboots)}
-    if stall.kind in (StallKind.MISSING, StallKind.EXITED) and stall.hosts and gone.issuperset(stall.hosts):
+    if stall.kind.is_absence and stall.hosts and gone.issuperset(stall.hosts):
         cause, suspects = Cause.NODE, list(stall.hosts)
         advice = f"The ranks wait for a host that is dead or has rebooted. {RUN_ELSEWHERE}"
     if suspects and case.are_most(len(suspects)):

@@ -227,6 +227,10 @@ class StallKind(StrEnum):
     ALL_ALIKE = auto()
     DIFFERENT_PLACES = auto()
 
+    @property
+    def is_absence(self) -> bool:
+        return self in (StallKind.EXITED, StallKind.MISSING)
+
 
 @dataclass(frozen=True)
 class Stall:

@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ....module_utils.live.look import NOT_PERMITTED, ONLY_JOB, Look
+from ....module_utils.live.look import ONLY_JOB, Look
 from ....module_utils.quoting import quote
 from ...bundle.records import RasReplies
 from ...model.findings import AttemptFindings, Motion, SetAside, Slowdown, Stall, StallKind
-from ...model.hostlist import describe
 from ...model.scope import Scope
 from ...scope.live_ranks import hosts_of_missing_ranks
-from .activity import Activity, Doing, activity_of
+from .activity import activity_of
 from .awaited import alike, find_awaited
 from .frames import Stack
 from .pace import pace_of
 from .ranks import Watched, clock_offset, read_looks, watched_ranks
 from .ras import with_ras
+from .section import stacks_section
+from .sentences import on_a_running_job, on_a_standstill, on_gaps
 from .slow_rank import find_slow_ranks
 from .standstill import judge_standstill
-from .wording import doing_words, name_numbers, name_ranks, sentence_on
-
-_MOST_GROUPS_TOLD = 3
-_ABSENT = (StallKind.EXITED, StallKind.MISSING)
 
 
 @dataclass
@@ -65,7 +62,7 @@ def analyze_looks(
         has_exited = _were_all_seen(hosts or scope.attempts[-1].hosts, newest, scope)
         numbers, kind = missing, StallKind.EXITED if has_exited else StallKind.MISSING
     groups = sorted(alike(activities), key=lambda group: group[0] not in culprits[:256])
-    sentences = _on_a_standstill(kind, groups, culprits, missing, hosts) if is_still else _on_a_running_job(groups)
+    sentences = on_a_standstill(kind, groups, culprits, missing, hosts) if is_still else on_a_running_job(groups)
     stall = Stall(
         standstill.motion,
         kind,
@@ -73,7 +70,7 @@ def analyze_looks(
         standstill.seconds,
         standstill.seconds_to_hung,
         quote(sentences[0]),
-        tuple(map(quote, [*sentences[1:], *_gaps(newest, ranks, missing if kind not in _ABSENT else [])])),
+        tuple(map(quote, [*sentences[1:], *on_gaps(newest, ranks, [] if kind.is_absence else missing)])),
         ranks=() if is_everyone else tuple(numbers),
         hosts=() if is_everyone and kind is not StallKind.GPU_DRIVER else tuple(hosts),
         code=quote(groups[0][0].code) if culprits else "",
@@ -83,7 +80,7 @@ def analyze_looks(
     if standstill.motion is Motion.MOVES and not missing and not before_ending:
         _set_aside_what_it_outlived(found)
     slowdown = find_slow_ranks(ranks) if standstill.motion is Motion.MOVES else None
-    return StacksResult(stall, slowdown, _section(next(iter(newest.values())), stall, groups, culprits, missing))
+    return StacksResult(stall, slowdown, stacks_section(next(iter(newest.values())), stall, groups, culprits, missing))
 
 
 def _is_a_later_job(looks: Mapping[str, Look], ranks: Sequence[Watched], scope: Scope, found: AttemptFindings) -> bool:
@@ -121,94 +118,3 @@ def _set_aside_what_it_outlived(found: AttemptFindings) -> None:
     for each in found.failures:
         if each.signature.id != "loss-not-finite":
             each.put_aside(SetAside.OUTLIVED)
-
-
-def _on_a_standstill(
-    kind: StallKind, groups: list[list[Activity]], culprits: list[Activity], missing: list[int], hosts: list[str]
-) -> list[str]:
-    """The first is the finding, and the others are whole sentences."""
-    rest = groups[1:] if culprits else groups
-    if kind in _ABSENT:
-        who, is_one = name_numbers(missing) + (f" ({describe(hosts)})" if hosts else ""), len(missing) == 1
-        how = f"{'has' if is_one else 'have'} exited" if kind is StallKind.EXITED else "could not be looked at"
-        finding = f"{who} {how}, and the others wait"
-    elif culprits:
-        finding = sentence_on(groups[0], "is stuck in the GPU driver" if kind is StallKind.GPU_DRIVER else "")
-    elif kind is StallKind.ALL_ALIKE:
-        finding, rest = f"all {sentence_on(groups[0], with_hosts=False)}, and no rank is elsewhere", []
-    else:
-        finding = f"the ranks wait in {len(groups)} different places, and none stands out"
-    told = []
-    for group in sorted(rest, key=lambda group: (group[0] not in culprits[:256], -len(group)))[:_MOST_GROUPS_TOLD]:
-        waits_for_culprit = (culprits or kind in _ABSENT) and group[0].doing.may_wait_for_peers
-        verb = f"waits for {'it' if len(culprits or missing) == 1 else 'them'}" if waits_for_culprit else ""
-        told.append(_as_sentence(sentence_on(group, verb, with_hosts=not verb)))
-    return [finding, *told]
-
-
-def _on_a_running_job(groups: list[list[Activity]]) -> list[str]:
-    waiting = [group for group in groups if group[0].doing.may_wait_for_peers and not any(e.moved for e in group)]
-    at_work = [each for group in groups if not any(group is other for other in waiting) for each in group]
-    if not at_work:
-        at_work, waiting = groups[0], groups[1:]
-    by_function = defaultdict(list)
-    for each in at_work:
-        by_function[each.long_task or each.code.partition(" in ")[2]].append(each)
-    most = max(by_function.values(), key=len)
-    everyone = most if most[0].long_task else at_work
-    verb = most[0].long_task or ("computes" if most[0].doing is Doing.COMPUTES else "makes progress")
-    finding = sentence_on([most[0], *(each for each in everyone if each is not most[0])], verb, bool(waiting))
-    return [finding, *(_as_sentence(sentence_on(group, with_hosts=False)) for group in waiting[::-1][:2])]
-
-
-def _gaps(looks: Mapping[str, Look], ranks: Sequence[Watched], missing: list[int]) -> list[str]:
-    without_stacks = defaultdict(list)
-    for rank in (rank for rank in ranks if not rank.stack):
-        without_stacks[rank.process.no_stacks or "unreadable"].append(rank)
-    gaps = [
-        f"No Python stacks of {name_ranks(some)}: {why}."
-        + (" --become would add them, and the line of code." if why == NOT_PERMITTED else "")
-        for why, some in without_stacks.items()
-    ]
-    problems = defaultdict(list)
-    for host, look in looks.items():
-        problems[look.problem].append(host)
-    gaps += [f"On {describe(hosts)}: {problem.rstrip('.')}." for problem, hosts in problems.items() if problem][:2]
-    return gaps + ([_as_sentence(f"no process was found for {name_numbers(missing)}")] if missing else [])
-
-
-def _as_sentence(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."
-
-
-def _section(
-    look: Look, stall: Stall, groups: list[list[Activity]], culprits: list[Activity], missing: list[int]
-) -> dict[str, Any]:
-    awaited = {each.rank for each in culprits}
-    return {
-        "job": quote(look.job),
-        "motion": stall.motion.value,
-        "still_since": stall.since if stall.motion in (Motion.HUNG, Motion.STANDS_STILL) else None,
-        "summary": stall.summary,
-        "missing_ranks": missing,
-        "groups": [_group(group, group[0].rank in awaited) for group in groups],
-    }
-
-
-def _group(group: Sequence[Activity], is_awaited: bool) -> dict[str, Any]:
-    first = group[0]
-    return {
-        "ranks": sorted({each.rank.process.rank for each in group if each.rank.process.rank is not None}),
-        "hosts": sorted({each.rank.host for each in group}),
-        "processes": len(group),
-        "awaited": is_awaited,
-        "doing": quote(doing_words(first)),
-        "code": quote(first.code),
-        "frames": _frames(first.rank.stack if first.waits_for else first.stack),
-        "worker_frames": _frames(first.stack) if first.waits_for else [],
-        "no_stacks": "" if first.rank.stack else first.rank.process.no_stacks,
-    }
-
-
-def _frames(stack: Stack | None) -> list[str]:
-    return [quote(f"{frame.file}:{frame.line} in {frame.function}") for frame in stack.frames] if stack else []
