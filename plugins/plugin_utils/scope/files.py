@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from dataclasses import InitVar, dataclass
 from typing import Protocol
 
-from ..model.hosts import HostNames, is_built_like
+from ..model.hosts import Host
 from ..model.scope import Basis, Window
 from ..slurm.model import SlurmJob
 from .job_names import has_job_id, names_another_job, outputs_of_any_job
+from .job_nodes import JobNodes
 from .named_paths import host_in_trace_name
 from .task_files import as_of_task_zero, task_in_path
 from .window import CLOCK_SLACK
@@ -61,23 +62,22 @@ class JobFiles:
     start_is_known: bool  # a start that we guessed leaves nothing out of a folder that the user named
     job: SlurmJob | None = None
     listed: InitVar[Iterable[ListedFile]] = ()
+    hosts: InitVar[Iterable[Host]] = ()
 
-    def __post_init__(self, listed: Iterable[ListedFile]) -> None:
+    def __post_init__(self, listed: Iterable[ListedFile], hosts: Iterable[Host]) -> None:
         job = self.job
-        # Without accounting, the nodes of an earlier attempt are not known.
-        self._all_nodes = job.all_nodes if job and all(each.recorded for each in job.attempts) else []
-        self._nodes = HostNames(self._all_nodes)
+        self._nodes = JobNodes(job, hosts) if job else None
         self._logs_of_other_jobs = set(job.logs_of_other_jobs if job else ())
         self._output_of_any_job = outputs_of_any_job(job.logs, job.ids) if job else None
         # No job has the id 0, so the numbers of such a file's siblings are tasks.
         logs = (file.source for file in listed if job and file.kind == "log")
         self._numbered_by_task = {as_of_task_zero(path) for path in logs if task_in_path(path) == 0}
 
-    def why_left_out(self, file: ListedFile, clock_offset: float) -> str | None:
+    def why_left_out(self, file: ListedFile, clock_offset: float, is_shared: bool = False) -> str | None:
         modified, window = file.mtime_ns / 1e9 - clock_offset, self.window
         if window.since is not None and modified < window.since and (self.start_is_known or not file.asked):
             return EARLY
-        if self.job and not file.named_log and (reason := self._why_not_the_jobs(self.job, file, modified)):
+        if self.job and not file.named_log and (reason := self._why_not_the_jobs(self.job, file, modified, is_shared)):
             return reason
         is_late = window.until is not None and modified > window.until and not self._is_read_though_late(file)
         return LATE if is_late and (window.basis is not Basis.EVIDENCE or not file.asked) else None
@@ -92,16 +92,18 @@ class JobFiles:
             return False
         return file.named_log or bool(self.job and (file.asked or is_named_for(self.job, file.source)))
 
-    def _why_not_the_jobs(self, job: SlurmJob, file: ListedFile, modified: float) -> str | None:
+    def _why_not_the_jobs(self, job: SlurmJob, file: ListedFile, modified: float, is_shared: bool) -> str | None:
         if is_output_of(job, file.source):
             return None
         if self._is_named_for_another(job, file):
             return ANOTHER_JOBS
         host = file.recorded_on or host_in_trace_name(file.relative)
-        if host and is_built_like(host, self._all_nodes) and not self._nodes.find(host):
+        if host and self._nodes and self._nodes.is_another_node(host):
             return f"{ANOTHER_JOBS}: it is from {host}"
         if job.state != "COMPLETED" or is_named_for(job, file.source):
             return None
+        if host and self._nodes and self._nodes.is_another_host(host) and (is_shared or not file.asked):
+            return f"{ANOTHER_JOBS}: it is from {host}"
         if job.end and modified > job.end + CLOCK_SLACK and self.window.basis is Basis.SLURM:
             return f"{ANOTHER_JOBS}: it was written after this job had completed"
         # With no failure to explain, a log or dump that only lies in a usual place is likelier to be a neighbour's.

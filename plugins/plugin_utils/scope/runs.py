@@ -18,6 +18,7 @@ _SOME_WORK = 50
 _MORE_THAN_A_LAST_STEP = 3
 # No job takes this long to end.
 _SECONDS_TO_NEXT_RUN = 900
+_A_FEW_STEPS = 3
 _MOST_RUNS = 16
 
 
@@ -123,6 +124,8 @@ def _another_run_begins(log: Log, ending: list[_Failure], last: _Failure, follow
         return True
     if any(_comes_after_the_job(job_ended, failure) for job_ended in by_the_scheduler[-1:] for failure in following):
         return True
+    if finished and _counts_from_lower(log, ending[0].line, progress, at_least=_A_FEW_STEPS):
+        return True
     if started:
         # A slow host may start after a quick one has failed. It then only waits, and does nothing of its own.
         return bool(by_the_scheduler or progress or finished or any(each.is_own_error for each in following))
@@ -164,10 +167,10 @@ def _is_much_later(failure: _Failure, time: float | None) -> bool:
     return gap > _SECONDS_TO_NEXT_RUN and not in_another_zone
 
 
-def _counts_from_lower(log: Log, ended_at: int, progress: list[Mark]) -> bool:
+def _counts_from_lower(log: Log, ended_at: int, progress: list[Mark], at_least: int = _SOME_WORK) -> bool:
     """Whether the steps go back, as when a job starts afresh or from a checkpoint."""
     earlier = log.marks_between(MarkKind.PROGRESS, 0, ended_at)
-    if not earlier or not progress or progress[0].count < _SOME_WORK:
+    if not earlier or not progress or progress[0].count < at_least:
         return False
     reached, resumed, final = earlier[-1].last_step, progress[0].first_step, progress[0].last_step
     # Another rank's buffer is emptied with old steps in it, but ends where the job did.

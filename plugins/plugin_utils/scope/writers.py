@@ -141,11 +141,16 @@ class Writers:
 
     def _may_be_from_elsewhere(self, passage: Passage) -> bool:
         """A log on shared storage looks like a host's own when that host is the only one left to see it."""
-        if self._attempt is self._scope.attempts[-1]:
+        if self._attempt is self._scope.attempts[-1] and not self._goes_on_after_broken_hardware(passage):
             return False
         if self._attempt.slurm_attempt is not None:
             return passage.log.host not in self._on_the_attempt
         return sum(host.answered for host in self._scope.hosts.values()) == 1 < len(self._scope.hosts)
+
+    def _goes_on_after_broken_hardware(self, passage: Passage) -> bool:
+        """As it does when the job was started again, and maybe on another host."""
+        errors = [hit for hit in self._lines[passage][0] if hit.was_raised and hit.signature.is_hardware_error]
+        return any(passage.log.progress_between(hit.last.line or 0, passage.before_line) > 1 for hit in errors)
 
     def _written_by(self, passage: Passage, writer: Writer) -> str | None:
         if named := self._names.find(writer.label) or self._names.find(writer.host):

@@ -12,6 +12,7 @@ from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts i
 from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts.placement import Sighting
 from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts.places import places_for
 from ansible_collections.gpuops.triage.plugins.plugin_utils.collect.from_hosts.trees import Listed
+from ansible_collections.gpuops.triage.plugins.plugin_utils.model.hosts import Host
 from ansible_collections.gpuops.triage.plugins.plugin_utils.model.scope import Basis, Window
 from ansible_collections.gpuops.triage.plugins.plugin_utils.run.state import Focus
 from ansible_collections.gpuops.triage.plugins.plugin_utils.scope.files import JobFiles
@@ -27,10 +28,10 @@ def log(relative, identity="boot 1 2", asked=False, kind="log", written=1):
     return Listed("/work", relative, kind, 1, written * 10**9, identity, asked, False)
 
 
-def job_files(job_id="81234", raw_id=None, state="FAILED", listed=(), **more):
+def job_files(job_id="81234", raw_id=None, state="FAILED", listed=(), hosts=(), **more):
     attempt = SlurmAttempt(0, state, ["gpu01", "gpu02"], 0, 100)
     job = SlurmJob(job_id, raw_id or job_id, state, attempt.nodes, 0, 100, attempts=[attempt], logs=JOB["logs"])
-    return JobFiles(Window(0, 400, Basis.SLURM), True, replace(job, **more), listed)
+    return JobFiles(Window(0, 400, Basis.SLURM), True, replace(job, **more), listed, hosts)
 
 
 @pytest.mark.parametrize(
@@ -107,6 +108,21 @@ def test_a_trace_that_was_recorded_outside_the_job_is_left_whatever_its_name(tmp
     found = find([Place(str(tmp_path))], Kinds(), 30).files
     listed = [log(file.relative, kind=file.kind)._replace(recorded_on=file.recorded_on) for file in found]
     assert [file.relative for file in listed if job_files().why_left_out(file, 0)] == ["of-gpu07.trace.json"]
+
+
+@pytest.mark.parametrize(
+    ("recorded_on", "second_hostname", "is_taken"),
+    [
+        ("ip-10-0-0-2", "ip-10-0-0-2", True),
+        ("ip-10-0-0-9", "ip-10-0-0-2", False),
+        ("ip-10-0-0-9", None, True),
+        ("3f9c1a22b0de", "ip-10-0-0-2", True),
+    ],
+)
+def test_a_completed_jobs_traces_are_from_what_its_nodes_call_themselves(recorded_on, second_hostname, is_taken):
+    hosts = [Host("gpu01", hostname="ip-10-0-0-1"), Host("gpu02", hostname=second_hostname)]
+    file = log("rank0.pt.trace.json", kind="trace")._replace(recorded_on=recorded_on)
+    assert (job_files(state="COMPLETED", hosts=hosts).why_left_out(file, 0) is None) == is_taken
 
 
 def test_the_job_owners_default_dumps_are_searched():

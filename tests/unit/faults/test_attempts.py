@@ -67,6 +67,16 @@ def test_the_first_attempts_error_is_never_the_second_attempts_hosts(between, se
     assert judgement.verdict.action == "investigate" and judgement.attempts == ["failed", "completed"]
 
 
+@pytest.mark.parametrize("second", [steps(30) + DONE, steps(9, first=20) + DONE, steps(9, first=20)])
+def test_without_slurm_the_host_that_is_left_to_see_a_log_is_not_blamed_for_an_earlier_run(second):
+    judgement = judged(output(steps(20) + raised(ECC) + second, "gpu01"), hosts=cluster(2, gpu00=DEAD))
+    assert "gpu01" not in judgement.verdict.suspects and judgement.verdict.cause == "node"
+
+
+def test_a_short_run_that_counts_afresh_and_finishes_has_completed():
+    assert judged(log(None, steps(20) + raised(ECC) + steps(30) + DONE)).attempts == ["failed", "completed"]
+
+
 def test_a_requeued_job_shows_its_earlier_failure_and_asks_for_no_retry():
     lost = attempt(0, "NODE_FAIL", "gpu01", "gpu02", failed_nodes=["gpu02"])
     waiting = under_slurm([lost], output(steps(5), written=500), waiting=True)

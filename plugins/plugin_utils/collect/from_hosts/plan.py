@@ -87,8 +87,9 @@ def _job_files(run: Run, job: SlurmJob | None, trees: list[Tree], hosts: dict[st
     filters = run.settings(Filters)
     stamps = {name: host.facts["last_stamp"] for name, host in hosts.items() if host.facts.get("last_stamp")}
     window = live_window(given_window(filters.since, filters.until), job, _newest(trees, hosts), stamps)
+    visited = (host.as_host() for host in hosts.values())
     listed = (file for tree in trees for file in tree.files)
-    return JobFiles(window, filters.since is not None or bool(job and job.start), job, listed)
+    return JobFiles(window, filters.since is not None or bool(job and job.start), job, listed, visited)
 
 
 def _newest(trees: list[Tree], hosts: dict[str, HostRecord]) -> dict[str, float]:
@@ -136,7 +137,7 @@ def _choose(
             file.identity.startswith("net ") or is_output_of_all_nodes(job, file.source)
         )
         sighting.shared = machines[id(sighting.seen_by)] > 1 or may_be_anyones
-        reason = job_files.why_left_out(file, host.facts["clock_offset"])
+        reason = job_files.why_left_out(file, host.facts["clock_offset"], sighting.shared)
         if reason is None:
             wanted.append(sighting)
         elif file.asked or reason not in (EARLY, LATE):
