@@ -5,7 +5,19 @@ import sys
 import venv
 from pathlib import Path
 
-NAMES = ("playbooks", "collect", "scale", "faults", "recorder", "stacks", "profile", "cleanup", "run_job", "bisect")
+NAMES = (
+    "playbooks",
+    "collect",
+    "scale",
+    "faults",
+    "recorder",
+    "stacks",
+    "profile",
+    "hangs",
+    "cleanup",
+    "run_job",
+    "bisect",
+)
 BASELINE_VENV = Path(__file__).resolve().parents[1] / ".venv-hta"
 
 

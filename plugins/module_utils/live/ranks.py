@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from typing import Sequence
 
@@ -58,7 +59,23 @@ def number_ranks(ranks: Sequence[Program]) -> list[tuple[int | None, int | None]
             return [(number, rank.number(size)) for number, rank in zip(own, ranks)]
         if by_local_rank:
             return by_local_rank
-    return [(None, None)] * len(ranks)
+    return _by_order_of_spawning(ranks) or [(None, None)] * len(ranks)
+
+
+def _by_order_of_spawning(ranks: Sequence[Program]) -> list[tuple[int | None, int | None]]:
+    """torch.multiprocessing.spawn counts its children from 0. Where the first serves the store, it is rank 0.
+
+    The parent keeps two descriptors for each child, so a gap in those shows that one has exited.
+    """
+    found = [re.search(r"pipe_handle=(\d+)", " ".join(rank.arguments)) for rank in ranks]
+    handles = [int(handle[1]) for handle in found if handle]
+    if len(handles) < len(ranks) or len({rank.parent for rank in ranks}) > 1:
+        return []
+    by_age = sorted(zip(ranks, handles), key=lambda each: (each[0].process.start, each[0].process.pid))
+    first, lowest = by_age[0]
+    if not first.serves_store or [handle for _, handle in by_age] != list(range(lowest, lowest + 2 * len(ranks), 2)):
+        return []
+    return [((handle - lowest) // 2, None) for handle in handles]
 
 
 def _by_local_rank(ranks: Sequence[Program]) -> list[tuple[int | None, int | None]]:

@@ -57,6 +57,7 @@ class Sampler:
         self._calls = CallReader(self._folder)
         self._reader: threading.Thread | None = None
         self._why_no_stacks = UNREADABLE
+        self._asleep: tuple[object, list[Thread]] | None = None  # its counters when it was last read, and its stacks
 
     def begin_sample(self) -> None:
         """While an earlier sample is still being read, this one has only the state and the CPU time."""
@@ -99,7 +100,7 @@ class Sampler:
             with contextlib.suppress(OSError, ValueError):
                 sample.call = self._calls.call(sample.state)
         try:
-            sample.threads = self._threads()
+            sample.threads = self._threads(sample)
         except NoStacks as reason:
             self._why_no_stacks = str(reason)
         except PermissionError:
@@ -107,7 +108,19 @@ class Sampler:
         except OSError:
             self._why_no_stacks = UNREADABLE
 
-    def _threads(self) -> list[Thread]:
+    def _threads(self, sample: Sample) -> list[Thread]:
+        """A process that has slept through is not read again."""
+        status = read_bytes(f"{self._folder}/status")
+        is_asleep = b"\nState:\tR" not in status
+        counters = re.findall(rb"ctxt_switches:\t(\d+)", status), sample.cpu, sample.read, sample.written
+        if is_asleep and self._asleep and self._asleep[0] == counters:
+            return self._asleep[1]
+        inside = re.search(rb"\nNSpid:.*\t(\d+)\n", status)
+        threads = self._read_threads(int(inside[1]) if inside else self._process.pid)
+        self._asleep = (counters, threads) if is_asleep and counters[0] else None
+        return threads
+
+    def _read_threads(self, own_pid: int) -> list[Thread]:
         # Opening this takes the same right as py-spy needs.
         os.close(os.open(f"{self._folder}/mem", os.O_RDONLY))
         is_python = "python" in os.path.basename(os.readlink(f"{self._folder}/exe"))
@@ -115,8 +128,7 @@ class Sampler:
             raise NoStacks(NOT_PYTHON)
         if self._py_spy is None:
             raise NoStacks(NO_PY_SPY)
-        inside = re.search(rb"\nNSpid:.*\t(\d+)\n", read_bytes(f"{self._folder}/status"))
-        threads = self._py_spy.threads(self._process.pid, int(inside[1]) if inside else self._process.pid)
+        threads = self._py_spy.threads(self._process.pid, own_pid)
         threads.sort(key=lambda thread: (not thread.is_main, not thread.holds_gil))
         return [
             Thread(text(thread.name), self._stacks.number(thread.frames), thread.is_main, thread.holds_gil)

@@ -9,12 +9,12 @@ import threading
 import time
 
 
-def group():
+def group(name=b"pt_gloo_runloop"):
     """The thread that a process group has."""
     named = threading.Event()
 
     def run_loop():
-        ctypes.CDLL(None).prctl(15, b"pt_gloo_runloop")
+        ctypes.CDLL(None).prctl(15, name)
         named.set()
         time.sleep(600)
 
@@ -35,6 +35,29 @@ def launch():
 def spawn():
     for _ in range(2):
         start("group", "ready", "idle")
+
+
+def spawned(index, started):
+    group()
+    if index == 0:
+        group(b"pt_tcpstore_uv")
+    started.send(None)
+    if index != int(os.environ["EXITS"]):
+        idle()
+
+
+def spawn_as_torch_does():
+    import multiprocessing
+
+    context = multiprocessing.get_context("spawn")
+    reader, writer = context.Pipe()
+    children = [context.Process(target=spawned, args=(index, writer)) for index in range(3)]
+    for child in children:
+        child.start()
+    for _ in children:
+        reader.recv()
+    for child in children[int(os.environ["EXITS"]) :][:1]:
+        child.join()
 
 
 def lightning():

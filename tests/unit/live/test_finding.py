@@ -30,9 +30,21 @@ def seen(job_id):
         (["lightning", "group"], TASK, {f"PyTorch job at {HERE}:2": [(2, 4), (3, 4)]}),
         (["lightning", "group"], {}, {f"PyTorch job at {HERE}:2": [(2, 4), (3, 4)]}),
         (["spawn"], TASK, {"step 0": [(None, None)] * 2}),
+        (["spawn_as_torch_does"], TASK | {"EXITS": "9"}, {"step 0": [(0, None), (1, None), (2, None)]}),
+        (["spawn_as_torch_does"], TASK | {"EXITS": "1"}, {"step 0": [(None, None)] * 2}),
         (["worker"], {"SLURM_PROCID": "0"}, {"": [(None, None)]}),
     ],
-    ids=["launcher in a task", "helpers", "MPI", "Lightning in a task", "Lightning", "spawn", "batch script"],
+    ids=[
+        "launcher in a task",
+        "helpers",
+        "MPI",
+        "Lightning in a task",
+        "Lightning",
+        "no variables",
+        "spawn",
+        "spawn with a gap",
+        "batch script",
+    ],
 )
 def test_the_rank_is_the_training_process(start, job_id, steps, variables, expected):
     shell = start(*wrapped(*steps, "ready", "idle"), TRIAGE_JOB_ID=job_id, **variables)
