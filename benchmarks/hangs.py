@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import os
 import shutil
 import statistics
@@ -22,9 +23,9 @@ from tests.lab import ROOT, Lab
 from tests.lab.cluster import wait_for
 
 PY_SPY = Path(sys.executable).with_name("py-spy")
-# The pause between samples is left out by making it next to nothing.
-NO_PAUSE = 0.001
-# A rank whose stack never stands still. It prints when each step ended.
+# Long enough for one look to settle that the job hangs.
+STILL_FOR = 30
+# A rank whose stack never stands still. It prints when each step ended, and how long it has queued for a core.
 TRAINING = """
 import time
 def layer(depth):
@@ -32,13 +33,23 @@ def layer(depth):
 while True:
     for _ in range(10):
         layer(30)
-    print(time.time(), flush=True)
+    with open("/proc/self/schedstat") as counters:
+        print(time.time(), int(counters.read().split()[1]) / 1e9, flush=True)
+"""
+# PyTorch itself would not fit into memory 128 times.
+COLLECTIVE = """
+import threading
+def all_reduce():
+    threading.Event().wait()
 """
 WAITING = """
-import os, stand_in
+import os, stand_in, torch.distributed
 stand_in.group()
-print("step 1\\nstep 2\\nstep 3", flush=True)
-stand_in.idle()
+for step in range(20):
+    print(f"step {step} loss 0.5", flush=True)
+if os.environ["RANK"] == "1":
+    stand_in.open_shard()
+torch.distributed.all_reduce()
 """
 
 
@@ -51,49 +62,48 @@ def seconds_of(work: Callable[[], object]) -> float:
 def beside_clush(hosts: int, ranks: int, repeats: int) -> None:
     with Lab(hosts) as lab:
         shutil.copy(ROOT / "tests/unit/live/stand_in.py", lab.shared)
+        os.mkfifo(lab.shared / "fifo")
+        (lab.shared / "torch/distributed").mkdir(parents=True)
+        (lab.shared / "torch/distributed/__init__.py").write_text(COLLECTIVE)
         (lab.shared / "train.py").write_text(WAITING)
         for number, host in enumerate(lab.hosts):
-            job = f"TRIAGE_JOB_ID=hung WORLD_SIZE={hosts * ranks} MASTER_ADDR=node01 MASTER_PORT=29500"
+            job = (
+                f"SHARD=/shared/fifo TRIAGE_JOB_ID=hung WORLD_SIZE={hosts * ranks} MASTER_ADDR=node01 MASTER_PORT=29500"
+            )
             numbers = " ".join(str(number * ranks + local) for local in range(ranks))
             host.spawn(f"for rank in {numbers}; do {job} RANK=$rank /usr/bin/python3 /shared/train.py & done >/tmp/log")
-            wait_for(lambda host=host: host.sh("cat /tmp/log", check=False).count("step 3") == ranks)
-        dump = "for pid in $(pgrep -f '^/usr/bin/python3 /shared'); do py-spy dump --nonblocking --pid $pid; done"
+            wait_for(lambda host=host: host.sh("cat /tmp/log", check=False).count("step 19") == ranks)
+        dump = "pgrep -f '^/usr/bin/python3 /shared' | xargs -n 1 /usr/local/sbin/py-spy dump --nonblocking --pid"
 
         def clush() -> None:
             """Two samples, the fewest that tell a hang from work."""
             for _ in range(2):
                 process = lab.popen(["clush", "-S", "-w", ",".join(host.name for host in lab.hosts), dump])
-                assert process.communicate()[0].count("idle (") == hosts * ranks
+                assert process.communicate()[0].count("<module> (train.py") == hosts * ranks
 
         def play(sample_time: float) -> None:
-            """The ranks have not stood still for long, so it waits and looks a second time."""
             variables = {"job_id": "hung", "logs": "/tmp/log", "kernel_log": False, "sample_time": sample_time}
-            process = lab.start("postmortem", **variables, env={"PYTHONUNBUFFERED": "1"})
-            pause = sum(_announced_pause(line) for line in process.stdout)
-            assert process.wait() == 0
-            assert len(list(process.bundle.glob("records/parts/main/looks/*"))) == (hosts if sample_time else 0)
-            pauses.append(pause)
+            # Like clush, each run opens its own connections.
+            connections = {"ANSIBLE_SSH_CONTROL_PATH_DIR": tempfile.mkdtemp(dir=lab.dir)}
+            process = lab.start("postmortem", env=connections, **variables)
+            output = process.communicate()[0]
+            assert process.returncode == 0 and "Looking again" not in output, output
+            assert ("rank 1 (node01)" in output) == bool(sample_time), output
 
         def median(work: Callable[[], None]) -> float:
-            return statistics.median(seconds_of(work) - (pauses.pop() if pauses else 0) for _ in range(repeats))
+            return statistics.median(seconds_of(work) for _ in range(repeats))
 
-        pauses: list[float] = []
-        rows = {
-            "postmortem without a look": median(lambda: play(0)),
-            "postmortem, py-spy sent": median(lambda: play(NO_PAUSE)),
-        }
+        time.sleep(STILL_FOR)
+        rows = {"postmortem without a look": median(lambda: play(0))}
+        rows["postmortem, py-spy sent"] = median(lambda: play(USUAL_SECONDS)) - USUAL_SECONDS
+        rows["the look alone"] = rows["postmortem, py-spy sent"] - rows["postmortem without a look"]
         for host in lab.hosts:
             host.write("/usr/local/sbin/py-spy", PY_SPY.read_bytes(), 0o755)
-        dump = f"PATH=/usr/local/sbin:$PATH; {dump}"
         baseline = median(clush)
-    print(f"{hosts} hosts with {ranks} ranks each, median of {repeats}, pauses aside; the target is at most 3x")
+    print(f"{hosts} hosts with {ranks} ranks each, median of {repeats}, the pause aside; the target is at most 3x")
     print(f"{'clush and py-spy, twice':28}{baseline:5.1f} s")
     for name, seconds in rows.items():
         print(f"{name:28}{seconds:5.1f} s {seconds / baseline:5.2f}x")
-
-
-def _announced_pause(line: str) -> float:
-    return float(line.split(" in ")[1].split()[0]) if "Looking again in" in line else 0
 
 
 def cost_to_a_job(repeats: int) -> None:
@@ -118,11 +128,12 @@ def cost_to_a_job(repeats: int) -> None:
             job.wait()
             os.sched_setaffinity(0, cores)
         output.seek(0)
-        steps = [float(line) for line in output.read().split()]
+        steps = [tuple(map(float, line.split())) for line in output]
 
     def pace(start: float, end: float) -> float:
-        within = [step for step in steps if start <= step <= end]
-        return (within[-1] - within[0]) / (len(within) - 1)
+        """Without the time for which other programs had its core."""
+        within = [ended - queued for ended, queued in steps if start <= ended <= end]
+        return statistics.fmean(later - earlier for earlier, later in itertools.pairwise(within))
 
     slower = [100 * (pace(began, ended) / pace(ended, rested) - 1) for began, ended, rested in turns]
     spread = f"from {min(slower):+.1f}% to {max(slower):+.1f}%"
