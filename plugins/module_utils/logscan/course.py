@@ -68,20 +68,21 @@ _LAST_WORDS = 5
 _EPILOG = 12
 _SOUNDS_FATAL = (
     r"(?:^|\]:? |^ *\d+: )(?i:fatal|error|failed|aborted|aborting|panic)(?: error)?[:!]"
-    r"|\b(?:FATAL|CRITICAL|ERROR)\b(?![=_-]\w)"
-    r"|\bState *: (?:FAILED|OUT_OF_ME|NODE_FAIL)|(?:^|[ \]])[EF]\d{4} [\d:.]{8,} .{0,200}(?i:fail|error)"
+    r"|\b(?:FATAL|CRITICAL)\b(?![=_-]\w)|\bState *: (?:FAILED|OUT_OF_ME|NODE_FAIL)|HYDRA_FULL_ERROR=1 for a complete"
     r"|(?:^|: )(?:Bus error|Aborted|Trace/breakpoint trap)$|(?i:[,.;:] (?:aborting|giving up|cannot continue)[.!]*$)"
     r"|(?i:\bassert(?:ion)? fail|\bunrecoverable\b|exit signals?: |\bjob \S{1,60} failed"
     r"|(?:killed|terminated) (?:by|with) signal)"
     r"|(?i:died from signal|core dumped|dumped core|terminate called|fatal error|(?:job|training|run) (?:has )?failed"
     r"|(?:exit|return)(?:ed with|ing with)?[ _](?:code|status)[ :=]{1,3}-?[1-9])"
 )
+# Programs also log errors that they go on past.
+_LOGS_AN_ERROR = r"\bERROR\b(?![=_-]\w)|(?:^|[ \]])[EF]\d{4} [\d:.]{8,} .{0,200}(?i:fail|error)"
 _SOUNDS_STUCK = (
     r"\b(?:still waiting|waiting (?:for|in|on|to)|retrying|(?:failed|unable) to connect|hanging|stuck"
     r"|cannot be scheduled)\b(?! (?:\w+ )?(?:requests?|jobs?|tasks?|work|input|connections?|messages?)\b)"
 )
 # slurmstepd complains of its own housekeeping after sound jobs too.
-_HARMLESS = r"slurmstepd|wandb|(?i:warn|\b0 errors|no error)"
+_HARMLESS = r"slurmstepd|wandb|pip's dependency resolver|\| stderr \| INFO|Unable to register cu|(?i:warn|\b0 errors|no error)"
 
 
 class LineKinds:
@@ -196,7 +197,7 @@ def unknown_error(page: Page, hit_lines: Iterable[int], kinds: LineKinds) -> int
         has_finished = has_finished or kind in (FINISH, _BARE_FINISH)
         if kind in (PROGRESS, _SYSTEM) or (has_finished and distance >= _LAST_WORDS):
             return None
-        if kind == OUTPUT and index not in known and _sounds_fatal(page.text(index)):
+        if kind == OUTPUT and index not in known and _sounds_fatal(page.text(index), distance < _LAST_WORDS):
             return index
     return None
 
@@ -214,5 +215,6 @@ def _last_words(page: Page, kinds: LineKinds) -> Iterator[tuple[int, str]]:
     return ((index, kind) for index, kind in last_lines if kind not in (DEBRIS, _BLANK))
 
 
-def _sounds_fatal(text: str) -> bool:
-    return bool(compiled(_SOUNDS_FATAL, 0).search(text)) and not compiled(_HARMLESS, 0).search(text)
+def _sounds_fatal(text: str, is_at_the_end: bool) -> bool:
+    sounds_so = compiled(_SOUNDS_FATAL, 0).search(text) or (is_at_the_end and compiled(_LOGS_AN_ERROR, 0).search(text))
+    return bool(sounds_so) and not compiled(_HARMLESS, 0).search(text)

@@ -232,7 +232,7 @@ signatures:
       - "srun: Force Terminated"
       - ": Terminated"
       - process killed (SIGTERM)
-    unless: 'State: +Terminated|: terminated\b(?<!(?-i:Terminated))'
+    unless: 'State: +Terminated|(?<!Interrupt): terminated\b(?<!(?-i:Terminated))'
     matches: ["torch.distributed.elastic.multiprocessing.api.SignalException: Process 77 got signal: 15"]
     ignores: ["    except KeyboardInterrupt:"]
 

@@ -123,6 +123,18 @@ def test_last_words_that_sound_fatal_are_a_failure(told, last_words):
 
 
 @pytest.mark.parametrize(
+    "last_words",
+    [
+        "2026-03-02 12:00:00 | ERROR | stderr | INFO:     Application startup complete.\n",
+        "ERROR: pip's dependency resolver does not currently take into account all the packages\n",
+        "12:00:00 ERROR could not read the git revision\n" + "loading a shard\n" * 7,
+    ],
+)
+def test_last_words_that_only_look_like_errors(told, last_words):
+    assert told(last_words)[1] == "none"
+
+
+@pytest.mark.parametrize(
     "line",
     [
         "INFO step: {n}  loss: {loss:8.4f}\n",
