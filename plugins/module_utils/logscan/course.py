@@ -50,6 +50,7 @@ _KINDS = (
         rb"(?! (?:with|for|in) (?:error|fail|exit|epoch|step)| (?:epoch|step|iter))"
         rb"|\b(?:finished|completed|done|end of) (?:with )?(?:training|the job|the run)\b(?! (?:epoch|step|iter|for))"
         rb"|trainer\.fit` stopped|train_runtime|exits successfully|^successfully completed\.|avg bus bandwidth"
+        rb"|(?:saved|wrote) (?:the )?final (?:model|checkpoint)|final (?:model|checkpoint) saved|exited cleanly"
         rb"|ending timing run|\"run_stop\"|state: completed",
     ),
     (
@@ -71,18 +72,25 @@ _SOUNDS_FATAL = (
     r"|\b(?:FATAL|CRITICAL)\b(?![=_-]\w)|\bState *: (?:FAILED|OUT_OF_ME|NODE_FAIL)|HYDRA_FULL_ERROR=1 for a complete"
     r"|(?:^|: )(?:Bus error|Aborted|Trace/breakpoint trap)$|(?i:[,.;:] (?:aborting|giving up|cannot continue)[.!]*$)"
     r"|(?i:\bassert(?:ion)? fail|\bunrecoverable\b|exit signals?: |\bjob \S{1,60} failed"
-    r"|(?:killed|terminated) (?:by|with) signal)"
+    r"|(?:killed|terminated|exited|died)(?: unexpectedly)? (?:by|with|on) signal|process received signal"
+    r"|non-?zero (?:exit|status|return))"
     r"|(?i:died from signal|core dumped|dumped core|terminate called|fatal error|(?:job|training|run) (?:has )?failed"
     r"|(?:exit|return)(?:ed with|ing with)?[ _](?:code|status)[ :=]{1,3}-?[1-9])"
 )
 # Programs also log errors that they go on past.
 _LOGS_AN_ERROR = r"\bERROR\b(?![=_-]\w)|(?:^|[ \]])[EF]\d{4} [\d:.]{8,} .{0,200}(?i:fail|error)"
+_COMPLAINS = (
+    r"^(?!.*(?:INFO|DEBUG|\b[IW]\d{4} |: [IW] |instead|will |skip|ignor|using |fall))"
+    r".*(?i:\b(?:failed (?:with|to|at|in)|unable to|could not|cannot) [a-z]|\berror (?:in|at|while|during) )"
+)
 _SOUNDS_STUCK = (
     r"\b(?:still waiting|waiting (?:for|in|on|to)|retrying|(?:failed|unable) to connect|hanging|stuck"
     r"|cannot be scheduled)\b(?! (?:\w+ )?(?:requests?|jobs?|tasks?|work|input|connections?|messages?)\b)"
 )
 # slurmstepd complains of its own housekeeping after sound jobs too.
-_HARMLESS = r"slurmstepd|wandb|pip's dependency resolver|\| stderr \| INFO|Unable to register cu|(?i:warn|\b0 errors|no error)"
+_HARMLESS = (
+    r"slurmstepd|wandb|pip's dependency resolver|\| stderr \| INFO|Unable to register cu|(?i:warn|\b0 errors|no error)"
+)
 
 
 class LineKinds:
@@ -193,28 +201,38 @@ def unknown_error(page: Page, hit_lines: Iterable[int], kinds: LineKinds) -> int
     """The line, among the last few of a log, that sounds fatal though no signature knows it."""
     known = set(hit_lines)
     has_finished = False
-    for distance, (index, kind) in enumerate(islice(_last_words(page, kinds), _LAST_WORDS + _EPILOG)):
+    last_words = list(islice(_last_words(page, kinds), _LAST_WORDS + _EPILOG))
+    was_at_work = any(kind == PROGRESS for _, kind in last_words[:_LAST_WORDS])
+    for distance, (index, kind) in enumerate(last_words):
         has_finished = has_finished or kind in (FINISH, _BARE_FINISH)
         if kind in (PROGRESS, _SYSTEM) or (has_finished and distance >= _LAST_WORDS):
             return None
-        if kind == OUTPUT and index not in known and _sounds_fatal(page.text(index), distance < _LAST_WORDS):
+        if kind == OUTPUT and index not in known and _sounds_fatal(page.text(index), distance, was_at_work):
             return index
     return None
 
 
 def endless_wait(page: Page, hit_lines: Iterable[int], kinds: LineKinds) -> int | None:
     """The last line of a log that ends by saying again and again that it waits."""
-    last_words = list(islice(_last_words(page, kinds), _LAST_WORDS))
-    waits = [index for index, kind in last_words if kind == OUTPUT and compiled(_SOUNDS_STUCK).search(page.text(index))]
+    last_lines = islice(_last_words(page, kinds, passed_over=(_BLANK,)), _LAST_WORDS)
+    said = [index for index, kind in last_lines if kind in (OUTPUT, DEBRIS)]
+    waits = [index for index in said if compiled(_SOUNDS_STUCK).search(page.text(index))]
     return waits[0] if len(waits) == _LAST_WORDS and waits[0] not in hit_lines else None
 
 
-def _last_words(page: Page, kinds: LineKinds) -> Iterator[tuple[int, str]]:
+def _last_words(
+    page: Page, kinds: LineKinds, passed_over: tuple[str, ...] = (DEBRIS, _BLANK)
+) -> Iterator[tuple[int, str]]:
     """The lines that say something, from the end backwards."""
     last_lines = ((index, kinds.of(page.lines[index])) for index in reversed(range(len(page.lines))[-_QUIET_TAIL:]))
-    return ((index, kind) for index, kind in last_lines if kind not in (DEBRIS, _BLANK))
+    return ((index, kind) for index, kind in last_lines if kind not in passed_over)
 
 
-def _sounds_fatal(text: str, is_at_the_end: bool) -> bool:
-    sounds_so = compiled(_SOUNDS_FATAL, 0).search(text) or (is_at_the_end and compiled(_LOGS_AN_ERROR, 0).search(text))
-    return bool(sounds_so) and not compiled(_HARMLESS, 0).search(text)
+def _sounds_fatal(text: str, distance: int, was_at_work: bool) -> bool:
+    """The nearer to the log's end, the less it takes."""
+    forms = [_SOUNDS_FATAL]
+    if distance < _LAST_WORDS:
+        forms.append(_LOGS_AN_ERROR)
+    if distance == 0 and was_at_work:
+        forms.append(_COMPLAINS)
+    return any(compiled(form, 0).search(text) for form in forms) and not compiled(_HARMLESS, 0).search(text)

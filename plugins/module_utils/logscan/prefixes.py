@@ -24,8 +24,8 @@ _FORMS = (
     ("CCL ", rf"(?<![\w.-])(?P<host>{_HOST}):(?P<pid>\d{{1,9}}):\d{{1,9}} \[(?P<gpu>\d{{1,3}})\] "),  # NCCL, RCCL
     ("[", rf"\[(?P<host>{_HOST}) {{0,9}}:(?P<pid>\d{{3,9}}) {{0,4}}:\d{{1,3}}(?::\d{{1,9}})?\] "),  # UCX
     ("[", r"\[(?P<host>[A-Za-z][A-Za-z-]{0,40}\d[\w.-]{0,40})(?<!\.py):(?P<pid>\d{5,9})\] +\S"),  # Open MPI
-    ("pid=", r"\((?:[^\s()]{1,120} )?pid=(?P<pid>\d{1,9}), ip=(?P<host>[\d.]{7,15})\)"),  # Ray
-    ("pid=", r"^\((?:[^\s()]{1,120} )?pid=(?P<pid>\d{1,9})\) "),  # Ray, on the driver's node
+    ("pid=", r"[( ]pid=(?P<pid>\d{1,9}), ip=(?P<host>[\d.]{7,15})\)"),  # Ray
+    ("pid=", r"^\((?:.{1,120}? )?pid=(?P<pid>\d{1,9})\) "),  # Ray, on the driver's node
     ("kernel:", rf"\d:\d\d[\d.,:+Z-]{{0,20}} (?P<host>{_HOST}) kernel:"),  # syslog, journalctl
     ("]: ", rf"{_SYSLOG} (?P<host>{_HOST}) (?P<program>[\w./()@-]{{1,80}})\[(?P<pid>\d{{1,9}})\]: "),
     (": ", rf"^{_MONTH_STAMP} {_HOST} (?P<program>(?!kernel)[a-z][\w./@-]{{1,80}}): "),

@@ -52,12 +52,14 @@ signatures:
     # With a file's path after it, the error is the file system's, whatever words the path has.
     unless: >-
       ^(?!.*\[Errno \d{1,3}\] [^:]{1,60}:
-      '(?!/dev/|/sys/|/proc/)).*(?:UCX|\bOFI\b|ibv_|(?-i:NET/|MPI)|nvidia|/dev/(?:tty|pts)|mlx5|termios|ioctl|libfabric|prov_err)
+      '(?!/dev/|/sys/|/proc/)).*(?:UCX|\bOFI\b|ibv_|(?-i:NET/|MPI)|nvidia|/dev/(?:tty|pts)|mlx5|termios|ioctl|libfabric|prov_err)|^(?!.*(?:fs\b|lustre|ceph|fuse|mount|I/O error,)).*(?:
+      kernel: |\[ {0,8}\d{1,9}\.\d{6}\] )
     matches:
       - "OSError: [Errno 116] Stale file handle"
       - "OSError: [Errno 5] Input/output error: '/data/nvidia/resnet/shard-0412.tar'"
       - "cp: error reading '/data/imagenet/compiled.tar': Input/output error"
     ignores:
+      - "[    3.104211] i2c i2c-0: Failed to register: Input/output error"
       - "UCX  ERROR uct_iface_open failed: Input/output error"
       - "OSError: [Errno 5] Input/output error: '/dev/nvidia3'"
 
@@ -84,6 +86,7 @@ signatures:
       - azure.core.exceptions.ServiceRequestError
       - azure.core.exceptions.ServiceResponseError
       - "ErrorCode:ServerBusy"
+      - fsspec.exceptions.FSTimeoutError
       - Please reduce your request rate
     matches: ["OSError: AWS Error NETWORK_CONNECTION during GetObject operation: curlCode: 28, Timeout was reached"]
     ignores: ["OSError: AWS Error ACCESS_DENIED during HeadObject operation"]
@@ -94,9 +97,16 @@ signatures:
     weight: general
     action: retry
     advice: A download timed out or the server was overloaded; run the job again, or fetch the files beforehand.
-    phrases: [Read timed out, "Server Error: ", "Client Error: Too Many Requests", "IncompleteRead("]
+    phrases:
+      - Read timed out
+      - Max retries exceeded with url
+      - timeout to host
+      - Cannot connect to host
+      - "Server Error: "
+      - "Client Error: Too Many Requests"
+      - "IncompleteRead("
     pattern: '(?:Error|Timeout|IncompleteRead): .{0,400}(?:huggingface\.co|hf\.co|amazonaws\.com|googleapis\.com|core\.windows\.net|bytes read)'
-    unless: retry|thrown while requesting
+    unless: retrying|thrown while requesting
     matches: ["requests.exceptions.ReadTimeout: HTTPSConnectionPool(host='huggingface.co', port=443): Read timed out."]
     ignores: ["requests.exceptions.ReadTimeout: HTTPSConnectionPool(host='api.wandb.ai', port=443): Read timed out."]
 

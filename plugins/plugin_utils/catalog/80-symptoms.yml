@@ -260,6 +260,8 @@ signatures:
       - exits with return code
       - entrypoint command failed with exit code
       - exited on signal
+      - noticed that process rank
+      - TERMINATED WITH THE EXIT STRING
       - exited with non-zero status
       - a non-zero exit code. Per user
       - MPI_ABORT was invoked
@@ -279,7 +281,7 @@ signatures:
       - ) exited unexpectedly
       - " died unexpectedly"
       - "CalledProcessError: Command '["
-    unless: (?:exit|with) code 0\b|return code = 0\b|Eliminating nodes|^(?!.*rank \d+ ).*exited with code
+    unless: (?:exit|with) code 0\b|return code = 0\b|Eliminating nodes|Abandoning IO|^(?!.*rank \d+ ).*exited with code
     matches: ["srun: error: gpu[07-08]: tasks 6-7: Exited with exit code 1"]
     ignores: ["Process 91 exits successfully."]
 

@@ -14,7 +14,7 @@ from ..model.timing import REPORT_DELAY, clearly_before
 from ..model.verdict import Action, Cause
 from .case import Case, Explanation
 from .first_fault import FaultKind
-from .wording import CAUSES, cite, what
+from .wording import CAUSES, cite, continuation, what
 
 # The share of the failing connections that one host must be part of.
 _SHARED_END = 0.75
@@ -45,7 +45,7 @@ def explain_by(case: Case, first: Finding) -> Explanation:
         origin,
         ranks=_ranks(case, first, origin),
         code=next((each.user_code for each in (first, *case.as_early_as(first)) if each.user_code), ""),
-        reasons=[cite(first)],
+        reasons=[cite(first), *continuation(first)],
         signature=first.signature.id,
         deciding=[first.fault],
     )

@@ -69,7 +69,8 @@ def decide(scope: Scope, findings: Findings) -> Verdict:
         # What only precedes the job in a log may be another job's, so there only broken hardware counts.
         is_proved = verdict.cause is Cause.NODE and (attempt.is_a_retry or bool(_hardware_errors(found)))
         bad_nodes += verdict.suspects if is_proved else ()
-        if not telling.outcome.went_wrong and verdict.outcome.went_wrong and (attempt.is_a_retry or is_proved):
+        may_tell = attempt.is_a_retry or (is_proved and telling.cause is Cause.NONE)
+        if may_tell and verdict.outcome.went_wrong and not telling.outcome.went_wrong:
             telling = verdict
     verdict = _over_attempts(attempts, telling, bad_nodes, findings.slurm_will_retry)
     return replace(verdict, reasons=(*verdict.reasons, *remarks.on_other_jobs(scope)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from enum import IntEnum
@@ -11,8 +10,6 @@ from ..model.findings import Finding
 from ..model.signature import Blames, LogKind, Shows, Weight
 from ..model.timing import REPORT_DELAY, clearly_before, in_time, precedes, victims
 from ..model.verdict import Cause
-
-_ABOUT_GPUS = re.compile(r"CUDA|\bHIP\b|GPU|NCCL|NVML|ROCm|device", re.IGNORECASE)
 
 
 class FaultKind(IntEnum):
@@ -97,7 +94,7 @@ class _Contest:
         theirs, ours = kind_of(challenger, self._widespread), kind_of(best, self._widespread)
         if challenger.handled and challenger.cause is Cause.NODE and ours is FaultKind.GENERAL:
             # PyTorch only warns that the driver is broken, and then raises that it has no GPU.
-            return precedes(challenger, best) and bool(_ABOUT_GPUS.search(best.fault.text))
+            return precedes(challenger, best) and best.is_about_gpus
         if best.cause is Cause.SCHEDULER and challenger.cause is Cause.APPLICATION and challenger.signature.is_weak:
             # More time would not help a job whose loss is no longer a number.
             return challenger.in_job_log and not challenger.handled and not precedes(best, challenger)

@@ -29,6 +29,13 @@ def cite(finding: Finding) -> str:
     return f"{who + ' in ' if who else ''}{place(finding)}: {_excerpt(finding)}{repeats}"
 
 
+def continuation(finding: Finding) -> list[str]:
+    """The next line, where a message ends with a colon and goes on there."""
+    text, context = finding.fault.text, finding.fault.context
+    following = context[context.index(text) + 1 :] if text.endswith(":") and text in context else []
+    return [f"It goes on: {line.strip()[:_MAX_QUOTE]}" for line in following[:1]]
+
+
 def place(finding: Finding) -> str:
     fault = finding.fault
     return f"{fault.source}:{fault.line}" if fault.line else fault.source

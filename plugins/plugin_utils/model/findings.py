@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
@@ -10,6 +11,8 @@ from typing import Any
 from .logs import Log
 from .signature import Blames, LogKind, Shows, Signature
 from .verdict import Cause, Outcome, Verdict
+
+_ABOUT_GPUS = re.compile(r"CUDA|\bHIP\b|GPU|NCCL|NVML|ROCm|device", re.IGNORECASE)
 
 
 class Role(StrEnum):
@@ -113,6 +116,10 @@ class Finding:
         """Whether it reports waiting for another rank, or losing one."""
         network_error = self.cause is Cause.NETWORK and self.signature.log is LogKind.JOB
         return self.counts and (self.shows in (Shows.TIMEOUT, Shows.LOST_PEER) or network_error)
+
+    @property
+    def is_about_gpus(self) -> bool:
+        return bool(_ABOUT_GPUS.search(self.fault.text))
 
     @property
     def only_waits(self) -> bool:

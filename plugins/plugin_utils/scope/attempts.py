@@ -12,6 +12,7 @@ from .clocks import Clocks
 from .job_names import attempt_in_path
 from .requeues import passages_by_attempt
 from .runs import LogRun, split_into_runs
+from .whole_runs import numbered_by_placement
 
 
 def from_slurm(known: Sequence[SlurmAttempt], logs: Sequence[Log], names: HostNames, clocks: Clocks) -> list[Attempt]:
@@ -29,6 +30,7 @@ def from_slurm(known: Sequence[SlurmAttempt], logs: Sequence[Log], names: HostNa
 def from_logs(logs: Sequence[Log], clocks: Clocks, by_file_names: bool) -> list[Attempt]:
     """Where no scheduler tells of earlier attempts: from numbered files, or from the runs that a log holds."""
     numbered = {log: number for log in logs if log.is_file and (number := attempt_in_path(log.source)) is not None}
+    numbered = numbered or numbered_by_placement(logs)
     if by_file_names and len(numbers := sorted(set(numbered.values()))) > 1:
         attempts = {number: Attempt(place) for place, number in enumerate(numbers, 1)}
         for log in logs:

@@ -25,6 +25,7 @@ _EXPERIMENT = re.compile(
 )
 _PLAINLY_A_HOST = re.compile(r"gpu|node|host|compute|[dh]gx|^(nid|cn|ip-)\d|^\d+\.\d", re.IGNORECASE)
 _ENDS_LIKE_A_HOST = re.compile(r"(?<![a-z])(?:gpu|node|host|worker|compute)-?\d+(?:$|\.)", re.IGNORECASE)
+_ENDS_IN_A_SIZE = re.compile(r"(?<!\d)(?:8|16|32|64|128|256|512|1024|2048|4096|8192)$")
 _DEEPEST = 3
 
 
@@ -68,7 +69,8 @@ def may_be_no_host(name: str, folders: Collection[str]) -> bool:
         return True
     if _is_numbered(name) and _PLAINLY_A_HOST.search(name):
         return False
-    return not _is_numbered(name) or sum(name_pattern(other) == name_pattern(name) for other in folders) < 2
+    series = [other for other in folders if name_pattern(other) == name_pattern(name)]
+    return not _is_numbered(name) or len(series) < 2 or all(map(_ENDS_IN_A_SIZE.search, series))
 
 
 def _is_numbered(name: str) -> bool:

@@ -15,6 +15,7 @@ _JOB_FOLDER = re.compile(r"(?:^|/)(?:job|jobid|slurm|run|version)[-_]?(\d{1,14})
 # A number that names a folder or ends a name, with the word before it.
 _NUMBERED = re.compile(r"(?:^|/|([a-z]*)[-_.])([1-9]\d{0,9})(?:[_-]\d{1,4})?(?=(/|\.(?:out|err|log|txt)(?:\.gz)?$))")
 _NOT_A_JOB = re.compile(r"(rank|node|host|gpu|task|worker|proc|pid|step|iter|epoch|ckpt|checkpoint|seed|[nr]ccl)$")
+_RUN_FILE = re.compile(r"(?<![a-z])(?:run|job)[-_.]?(\d{1,10})\.\w+$")
 _ATTEMPT = re.compile(r"(?<![a-z])(?:attempt|cycle|restart|requeue|retry|try)[-_.]?(\d{1,4})(?!\d)")
 _START_TIME = re.compile(r"(?<!\d)(20\d\d)-?(\d\d)-?(\d\d)[-_/T.]{1,2}(\d\d)[-_:.]?(\d\d)(?:[-_:.]?\d\d)?(?!\d)")
 # The ranks of one job start within this many seconds of each other.
@@ -23,7 +24,6 @@ _STARTING_SECONDS = 300
 _TELLING_ID = 10000
 # srun numbers a job's tasks from 0.
 _LOWEST_GUESSED_ID = 100
-_LOWEST_POSSIBLE_ID = 1000
 
 
 def has_job_id(path: str, job_ids: Collection[str]) -> bool:
@@ -79,24 +79,30 @@ def jobs_in_paths(paths: Iterable[str]) -> dict[str, int]:
     }
 
 
-def possible_job_series(paths: Iterable[str]) -> list[dict[str, int]]:
-    """Paths that differ only in a number that may be a job's id, but also a process's. Hosts and ranks are adjacent."""
-    numbers = {}
+def possible_job_series(paths: Collection[str]) -> list[dict[str, int]]:
+    """Paths that differ only in a number that may count runs, but also processes. It rises from one to the next."""
+    ids, runs = {}, {}
     for path in paths:
-        found = [
-            int(number) for word, number, _ in _NUMBERED.findall(_without_times(path)) if not _NOT_A_JOB.search(word)
-        ]
-        if found and found[-1] >= _LOWEST_POSSIBLE_ID:
-            numbers[path] = found[-1]
-    series = [{path: numbers[path] for path in family} for family in _families(numbers)]
-    return [each for each in series if len(each) > 1 and set(each.values()).isdisjoint(n + 1 for n in each.values())]
+        lower = _without_times(path)
+        found = [int(number) for word, number, _ in _NUMBERED.findall(lower) if not _NOT_A_JOB.search(word)]
+        if run := _RUN_FILE.search(lower):
+            runs[path] = int(run[1])
+        elif found and found[-1] >= _LOWEST_GUESSED_ID:
+            ids[path] = found[-1]
+    # Hosts and ranks have adjacent numbers.
+    series = [each for each in _in_families(ids) if set(each.values()).isdisjoint(n + 1 for n in each.values())]
+    return [each for each in series + _in_families(runs) if len(set(each.values())) > 1]
+
+
+def _in_families(numbers: dict[str, int]) -> list[dict[str, int]]:
+    return [{path: numbers[path] for path in family} for family in _families(numbers)]
 
 
 def started_earlier(paths: Iterable[str]) -> list[str]:
     """Of paths that are named by the time at which a run started, those of all but the newest run."""
     series: dict[str, dict[str, datetime]] = defaultdict(dict)
     for path in paths:
-        if stamp := _START_TIME.search(path):
+        for stamp in list(_START_TIME.finditer(path))[-1:]:
             with contextlib.suppress(ValueError):
                 series[path[: stamp.start()]][path] = datetime.strptime("".join(stamp.groups()), "%Y%m%d%H%M")
     earlier = []

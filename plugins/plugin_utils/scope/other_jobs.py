@@ -45,7 +45,7 @@ def all_but_the_newest(
     others = {path: f"it is of job {number}, and job {judged} is judged" for path, number in numbers.items()}
     others = {path: why for path, why in others.items() if numbers[path] != judged}
     remaining = [log for log in job_logs if log.source not in others]
-    if not numbers:
+    if not others:
         others = dict.fromkeys(started_earlier(log.source for log in remaining), "it is named for an earlier start")
         remaining = [log for log in remaining if log.source not in others]
     return others | _written_days_earlier(remaining, clocks)

@@ -11,6 +11,7 @@ from ..model.signature import LogKind, Shows
 from ..model.verdict import Cause
 
 _JOB_ID = re.compile(r"\*\*\* (?:JOB|STEP) (\d+)|StepId=(\d+)")
+_FIRST_TASK = re.compile(r"srun: error: \S+ tasks? (\d+)")
 _WILL_RUN_AGAIN = re.compile(r"DUE TO (?:JOB REQUEUE|PREEMPTION|NODE FAILURE)|will restart worker group")
 # A job goes on printing while it is being ended, and its buffers are emptied then.
 _MORE_THAN_LAST_GASPS = 2000
@@ -74,7 +75,9 @@ def split_into_runs(log: Log) -> list[LogRun]:
     after_line = 0
     for cluster, following in _clusters(log, failures):
         ending = [failure for failure in cluster if failure.ends_the_run]
-        begins_again = ending and _another_run_begins(log, ending, cluster[-1], following)
+        begins_again = ending and (
+            _is_another_job(cluster, following) or _another_run_begins(log, ending, cluster[-1], following)
+        )
         if begins_again or _was_run_again(log, cluster, following):
             is_retried = any(_WILL_RUN_AGAIN.search(failure.repeat.text) for failure in ending)
             runs.append(LogRun(after_line, cluster[-1].line + 1, is_retried and not _is_another_job(ending, following)))
@@ -116,10 +119,13 @@ def _another_run_begins(log: Log, ending: list[_Failure], last: _Failure, follow
     started = bool(log.marks_between(MarkKind.START, last.line, before))
     finished = bool(log.marks_between(MarkKind.FINISH, last.line, before))
     by_the_scheduler = [failure for failure in ending if failure.ends_the_job]
-    if _is_another_job(ending, following) or work >= _MORE_THAN_LAST_GASPS:
+    if work >= _MORE_THAN_LAST_GASPS:
         return True
     if work >= _MORE_THAN_A_LAST_STEP and _ends_one_rank_twice(ending, following):
         return True
+    launcher_spoke_last = last.hit.signature.shows in (Shows.EXIT, Shows.STOPPED)
+    if work >= _SOME_WORK and following and launcher_spoke_last:
+        return True  # the dead have emptied their buffers by then, and the others do so only after their own errors
     if any(_is_much_later(failure, mark.time) for failure in ending[-1:] for mark in progress):
         return True
     if any(_comes_after_the_job(job_ended, failure) for job_ended in by_the_scheduler[-1:] for failure in following):
@@ -146,11 +152,14 @@ def _was_run_again(log: Log, cluster: list[_Failure], following: list[_Failure])
 
 
 def _ends_one_rank_twice(ending: list[_Failure], following: list[_Failure]) -> bool:
-    """A launcher reports the end of a rank once."""
-    reports = [
-        each.hit for each in ending if each.hit.signature.shows is Shows.EXIT and each.hit.writer.rank is not None
-    ]
-    return any(later.hit is report for report in reports[:8] for later in following)
+    """A launcher reports the end of a rank or a task once."""
+    return not _ended_processes(ending).isdisjoint(_ended_processes(following))
+
+
+def _ended_processes(failures: list[_Failure]) -> set[tuple[str, int | str]]:
+    exits = [each for each in failures if each.hit.signature.shows is Shows.EXIT]
+    ranks = {(each.hit.signature.id, each.hit.writer.rank) for each in exits if each.hit.writer.rank is not None}
+    return {*ranks, *(("srun", found[1]) for each in exits if (found := _FIRST_TASK.search(each.repeat.text)))}
 
 
 def _is_another_job(ending: list[_Failure], following: list[_Failure]) -> bool:

@@ -10,9 +10,10 @@ from pathlib import PurePath
 from ..errors import InputError
 from ..model import hostlist
 from ..model.hosts import is_built_like, is_loopback, name_pattern, short_name
-from ..model.logs import Clue, Hit, Log, Side, Writer
+from ..model.logs import Clue, Hit, Side, Writer
 from ..model.scope import Attempt, Passage, Scope
 from .task_files import tasks_of
+from .whole_runs import Output, output_of
 
 # More ranks than this in one file are not one host's.
 MAX_RANKS_A_HOST = 16
@@ -22,15 +23,7 @@ _HOST_LIKE = re.compile(r"(?:.*(?:gpu|node|host|worker|compute|[dh]gx)\D*|(?:nid
 _DEVICE_LIKE = re.compile(r"nv|mlx|eth|en[ops]|ib|rank|ata|md|sd|dm-|python|cuda|edac|step|epoch|layer|test")
 _CONTAINER_ID = re.compile(r"[0-9a-f]{12}")
 _BATCH_OUTPUT = re.compile(r"slurm-\d+(?:_\d+)?\.(?:out|err).*")
-_STREAM = re.compile(r"\.(?:std)?(?:out|err)$")
 _OF_ONE_RANK = re.compile(r"(?<![a-z])rank[-_.]?\d+(?:\.\w+|/[^/]+)$")
-
-Output = tuple[str | None, str]
-
-
-def _output(log: Log) -> Output:
-    """One launch's stdout and stderr number their tasks alike."""
-    return log.host, _STREAM.sub("", log.source)
 
 
 def lines_of(passage: Passage) -> tuple[list[Hit], list[Clue]]:
@@ -160,7 +153,7 @@ class Writers:
             return owner
         if writer.label and writer.label in self._host_labels[passage]:
             return self._adopt(writer.label)
-        if by_task := self._task_hosts.get((_output(passage.log), writer.task)):
+        if by_task := self._task_hosts.get((output_of(passage.log), writer.task)):
             return by_task
         return self._adopt(writer.host) if writer.host else None
 
@@ -168,10 +161,10 @@ class Writers:
         for clue in self._lines[passage][1]:
             host = self._adopt(clue.writer.host, by_the_scheduler=True) if clue.tasks and clue.writer.host else None
             for task in tasks_of(clue) if host else ():
-                self._task_hosts[_output(passage.log), task] = str(host)
+                self._task_hosts[output_of(passage.log), task] = str(host)
         for writer in self._writers(passage):
             if writer.task is not None and writer.host and (host := self._written_by(passage, writer)):
-                self._task_hosts.setdefault((_output(passage.log), writer.task), host)
+                self._task_hosts.setdefault((output_of(passage.log), writer.task), host)
 
     def _deal_out_tasks(self, passage: Passage) -> None:
         """srun gives each node an equal block of tasks, in the order of the node list. Any line may overrule that."""
@@ -181,8 +174,8 @@ class Writers:
         if not nodes or count % len(nodes) or any((hit.writer.task or 0) >= count for hit in hits):
             return
         dealt = {task: nodes[task * len(nodes) // count] for task in range(count)}
-        if all(self._task_hosts.get((_output(passage.log), task), host) == host for task, host in dealt.items()):
-            self._task_hosts |= {(_output(passage.log), task): host for task, host in dealt.items()}
+        if all(self._task_hosts.get((output_of(passage.log), task), host) == host for task, host in dealt.items()):
+            self._task_hosts |= {(output_of(passage.log), task): host for task, host in dealt.items()}
 
     def _nodes_in_order(self) -> list[str]:
         """Slurm's own list; else the visited hosts, if there was one attempt and they are in the order Slurm has."""

@@ -1,12 +1,13 @@
 """Whole folders and files as `analyze` is given them, in the words of several frameworks."""
 
 import pytest
+from ansible_collections.gpuops.triage.plugins.plugin_utils.catalog.mentions import is_in_passing
 
 from tests import hard_cases
 from tests.evidence import analyze_here
 from tests.hard_cases import DONE, ECC, joined, on_two, raised, steps, timed_out
 
-from .support import time_limit
+from .support import CATALOG, judged, log, time_limit
 
 CRASH = raised("KeyError: 'labels'", where='File "/srv/job/train.py", line 9, in <module>')
 OOM = raised("torch.OutOfMemoryError: CUDA out of memory.")
@@ -35,6 +36,13 @@ def told(tmp_path_factory):
         "Excluding gpu07 (had uncorrectable ECC error last week)",
         f"[sample] prompt: my job failed, how do I fix {ECC}?",
         "+ grep -E 'Xid|uncorrectable ECC error|GPU has fallen off the bus'",
+        "Registered handler: uncorrectable ECC error -> restart",
+        "branch: fix-uncorrectable ECC error-handling",
+        f"Previous attempt failed with: {ECC}",
+        "python train.py --retry-on 'CUDA error: uncorrectable ECC error' --lr 3e-4",
+        "Errors treated as fatal: uncorrectable ECC error, NCCL timeout",
+        "error_signatures = {'bus': 'GPU has fallen off the bus'}",
+        "Registered handler: GPU has fallen off the bus -> restart",
         "abort_on: uncorrectable ECC error",
         "Watching the log for: uncorrectable ECC error, GPU is lost",
         'known_faults = ("timeout", "uncorrectable ECC error")',
@@ -51,6 +59,17 @@ def test_a_remark_about_a_fault_accuses_nobody(told, remark):
 def test_a_sentence_that_reports_a_fault_still_accuses(told):
     for report in ("Rank 0 hit an uncorrectable ECC error", f"Step failed with {ECC}", f'{{"log": "{ECC}"}}'):
         assert told(on_two(report + "\n", timed_out(1)))[1:] == ("node", ["gpu01"])
+
+
+def test_a_job_that_worked_and_died_of_its_own_error_was_not_stopped_by_a_node(told):
+    complaint = "monitor error: GPU is lost\n"
+    assert told(on_two(steps(30) + CRASH, complaint)) == FAILED
+    assert told(on_two(steps(30) + timed_out(0), complaint))[1:] == ("node", ["gpu02"])
+
+
+def test_a_message_that_goes_on_in_the_next_line_is_quoted_whole():
+    wrapper = raised("ImportError: Failed to import diffusers because of the following error (look up to see it):")
+    assert "libGL.so.1" in judged(log("gpu01", wrapper + "libGL.so.1: cannot open shared object")).verdict.reasons[1]
 
 
 def test_a_rank_that_passes_on_anothers_fault_is_not_accused(told):
@@ -113,6 +132,8 @@ def test_a_log_that_ends_by_waiting_again_and_again_hangs(told):
     [
         "State: FAILED (exit code 1)\n" + "CPU Utilized: 01:00:00\n" * 7,
         "Bus error\n",
+        "kernel launch failed with status kErrorInternal\n",
+        "Worker 3 exited unexpectedly with signal 11, shutting down\n",
         "Application 991 exit signals: Killed\n",
         "could not map segment: remote key invalid, aborting\n",
         "E0302 01:05:00.100000 4411 client.cc:2985] Execution of replica 0 failed: INTERNAL: lost stream\n",
@@ -159,6 +180,7 @@ def test_a_loss_that_stays_nan_in_any_layout(told, line):
         ("llama3-8b llama3-70b", False),
         ("scale-8gpu scale-16gpu", False),
         ("zero2 zero3", False),
+        ("moe16 moe64", False),
         ("h100-03 h100-04", True),
         ("llama3-worker-3 llama3-worker-0", True),
     ],
@@ -176,6 +198,8 @@ def test_folders_of_experiments_are_no_hosts(told, folders, are_hosts):
         ("train_20260301_100000.log", "train_20260301_100002.log", FAILED),
         ("train_20260301_220000.out", "train_20260302_110000.out", SOUND),
         ("train-441022.log", "train-441987.log", SOUND),
+        ("job7/20260301-0900/20260301-1000.log", "job7/20260301-0900/20260301-1100.log", SOUND),
+        ("run1.log", "run2.log", SOUND),
         ("4410/train.log", "4471/train.log", SOUND),
         ("train.41100.log", "train.41101.log", FAILED),
         ("rank-1024.log", "rank-2048.log", FAILED),
@@ -189,3 +213,28 @@ def test_a_run_that_is_appended_after_a_crash_is_the_one_judged(told):
     assert told(steps(40) + CRASH + steps(120) + DONE) == SOUND
     again = "{'loss': 2.5}\n" * 30
     assert told(raised(ECC, "[rank0]: ") + SUMMARY + again + CRASH + SUMMARY) == ("failed", "application", ["gpu01"])
+
+
+def test_work_between_two_failures_that_a_launcher_reported_is_another_run(told):
+    assert told(OOM + EXIT + steps(70) + timed_out(0)) == ("hung", "unknown", [])
+    assert told(raised(ECC) + EXIT + steps(9) + CRASH + EXIT) == ("failed", "application", ["gpu01"])
+    assert told(raised(ECC) + EXIT + steps(70) + time_limit(0)) == ("ended", "scheduler", ["gpu01"])
+    cancelled = "slurmstepd: error: *** STEP 7.0 ON gpu01 CANCELLED AT 2026-03-02T11:59:00 ***\n"
+    assert told(OOM + EXIT + cancelled + steps(2) + time_limit(0)) == ("ended", "scheduler", [])
+    assert told(OOM + steps(70) + EXIT + timed_out(0)) == FAILED
+
+
+def test_files_that_each_place_all_ranks_are_runs_of_their_own(told):
+    first = joined(["gpu01", "gpu02"]) + raised(ECC, "[rank1]: ")
+    assert told({"a.log": first, "b.log": joined(["gpu01", "gpu03"]) + CRASH}) == ("failed", "application", ["gpu02"])
+
+
+@pytest.mark.parametrize("actor", ["MapWorker(MapBatches(Embed))", "ServeReplica:default:LLM Server"])
+def test_a_ray_actor_of_any_name_is_on_its_own_host(told, actor):
+    files = {"10.0.0.2/driver.log": f"({actor} pid=4410, ip=10.0.0.4) {ECC}\n", "10.0.0.4/raylet.log": "started\n"}
+    assert told(files)[1:] == ("node", ["10.0.0.4"])
+
+
+def test_no_example_of_the_catalog_is_taken_for_a_remark():
+    examples = [(signature, line) for signature in CATALOG.entries for line in signature.matches]
+    assert [line for signature, line in examples if is_in_passing(signature, line)] == []

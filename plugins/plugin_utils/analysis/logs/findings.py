@@ -72,7 +72,9 @@ def _finding(placed: PlacedHit, passage: Passage, file_times_hold: bool) -> Find
         pid=hit.writer.pid,
         program=hit.writer.program,
         user_code=first.user_code or placed.last.user_code,
-        from_system_log=signature.log is LogKind.KERNEL or not log.is_file or bool(hit.writer.program),
+        from_system_log=(signature.log is LogKind.KERNEL and not hit.in_passing)
+        or not log.is_file
+        or bool(hit.writer.program),
         was_raised=hit.was_raised,
         ends_a_process=hit.ends_a_process,
         handled=hit.handled,

@@ -49,6 +49,8 @@ def set_aside_outlived(by_passage: ByPassage, job_finished: bool) -> None:
             if progress:
                 _optional_imports(passage, [each for each in findings if each.counts], job_finished)
             _of_a_silent_rank([each for each in findings if each.counts and each.in_job_log], last_work, job_finished)
+    if progress:
+        _by_the_jobs_own_error([each for each in failures if each.counts], last_work)
     from_kernel = [
         each for findings in by_passage.values() for each in findings if each.counts and each.from_system_log
     ]
@@ -145,6 +147,21 @@ def _optional_imports(passage: Passage, findings: list[Finding], job_finished: b
         spoke_again = passage.log.marks_between(MarkKind.OUTPUT, each.last_line or 0, passage.before_line)
         if failed_otherwise or (not has_exited and (job_finished or spoke_again)):
             each.put_aside(SetAside.OUTLIVED)
+
+
+def _by_the_jobs_own_error(failures: list[Finding], last_work: float | None) -> None:
+    """A broken node's peers time out. So if the job worked and died of its own error, no node had stopped it."""
+    if not any(each.closes_traceback and each.was_raised and _is_no_gpus_doing(each) for each in failures):
+        return
+    ended = {each.log for each in failures if each.ends_a_process}
+    for each in failures:
+        is_dated_after = last_work is not None and each.earliest is not None and each.earliest >= last_work
+        if each.cause is Cause.NODE and each.log not in ended and not is_dated_after:
+            each.put_aside(SetAside.OUTLIVED)
+
+
+def _is_no_gpus_doing(error: Finding) -> bool:
+    return error.cause in (Cause.APPLICATION, Cause.STORAGE) and not error.is_about_gpus
 
 
 def _of_the_kernel(findings: list[Finding], failures: list[Finding], last_work: float | None) -> None:
