@@ -39,6 +39,7 @@ class Plan:
 def make_plan(run: Run, fetch: bool, scrape: bool, look: bool = False) -> Plan:
     hosts = {name: run.host(name) for name in run.focus.hosts}
     trees = Trees(run).load()
+    Trees(run).forget()
     job = SlurmJob.from_dict(run.focus.slurm_job) if run.focus.slurm_job else None
     job_files = _job_files(run, job, trees, hosts)
     window = job_files.window

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -76,6 +77,10 @@ class Trees:
                     trees[name] = Tree(list(map(Listed._make, files.read_json(self._folder / f"{name}.json"))))
                 trees[name].seen_by.setdefault(host, root.rstrip("/") or "/")
         return list(trees.values())
+
+    def forget(self) -> None:
+        """A list's name says nothing of sizes, so a later survey would take these for its own."""
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _host_path(self, host: str) -> Path:
         return self._folder / "hosts" / f"{self._run.node_ranks[host]}.json"
