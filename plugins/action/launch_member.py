@@ -1,10 +1,12 @@
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from ..plugin_utils.bundle.records import HostRecord
 from ..plugin_utils.run.state import Run
+from ..plugin_utils.tasks.job import looks
 from ..plugin_utils.tasks.launch import driver, hosts
 from ..plugin_utils.tasks.launch.round import Round
 from ..plugin_utils.transport.base import HostAction
@@ -21,7 +23,8 @@ class ActionModule(HostAction):
     def visit(self, run: Run, host: HostRecord) -> dict[str, Any]:
         current, step = Round(self._task.args["folder"]), self._task.args["step"]
         self._loss: HostLost | None = None
-        run.bundle.with_room(lambda: driver.visit(current, host.name, step, self._call, say))
+        take_look = functools.partial(looks.look_at_member, self, run, current, host.name)
+        run.bundle.with_room(lambda: driver.visit(current, host.name, step, self._call, say, take_look))
         if self._loss and hosts.is_gone(current, host.name):
             raise self._loss
         return {"changed": step == "start"}

@@ -17,6 +17,11 @@ attributes:
     description: There is no diff.
     support: none
 options:
+  step:
+    description: V(look) only samples the selected processes, and is for every host before any has its V(end).
+    type: str
+    choices: [look, end]
+    default: end
   request:
     description: What the action asks of the host. Not for use in a task.
     type: dict
@@ -57,7 +62,8 @@ from ..module_utils.processes import request
 
 
 def main() -> None:
-    module = AnsibleModule({"request": {"type": "dict"}}, supports_check_mode=True, no_log=True)
+    options = {"step": {"choices": ["look", "end"], "default": "end"}, "request": {"type": "dict"}}
+    module = AnsibleModule(options, supports_check_mode=True, no_log=True)
     module.exit_json(**request.main(module.params))
 
 

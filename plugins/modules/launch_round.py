@@ -26,4 +26,9 @@ visit:
   type: list
   elements: str
   sample: [gpu01, gpu02]
+turns:
+  description: How many more turns of visits the role includes at once, since its includes can nest only so deep.
+  returned: success
+  type: int
+  sample: 0
 """

@@ -53,6 +53,7 @@ class Found(NamedTuple):
     jobs: list[LiveJob]
     problem: str = ""  # why ranks may have been missed
     has_hidden_ranks: bool = False  # there are ranks whose job we cannot tell
+    pythons: Sequence[Process] = ()  # all that the id or the selection takes in, whether ranks or not
 
 
 def find_jobs(job_id: str | None = None, slurm_ids: Sequence[str] = (), selection: Selection | None = None) -> Found:
@@ -94,11 +95,13 @@ def _find(table: ProcessTable, tracker: Tracker | None) -> Found:
             member, outputs = rank.variables.get("TRIAGE_HOST", ""), _outputs(rank, tees, ourselves)
             job.ranks.append(Rank(rank.process, number, size, member, outputs, _named_paths(rank)))
         jobs.append(job)
+    pythons = [program.process for program in others if program.is_python and not program.is_ours] if tracker else []
     if closed:
         users = ", ".join(sorted(set(map(_user, closed))))
-        return Found(jobs, f"not permitted to see which job the ranks of user {users} belong to: use --become", True)
+        problem = f"not permitted to see which job the ranks of user {users} belong to: use --become"
+        return Found(jobs, problem, True, pythons)
     hidden = 1 not in programs and os.geteuid() != 0
-    return Found(jobs, "not permitted to list other users' processes: use --become" if hidden else "")
+    return Found(jobs, "not permitted to list other users' processes: use --become" if hidden else "", pythons=pythons)
 
 
 def _launches(ranks: list[Program], tracker: Tracker | None) -> dict[tuple[str, str, str], list[Program]]:

@@ -37,7 +37,10 @@ _STALL = 15
 def take_look(
     ranks: Sequence[Rank], job: str, recognised: str, seconds: float = USUAL_SECONDS, py_spy: bytes | None = None
 ) -> Look:
-    """`py_spy` is the program itself. Without it, the host's own is used if there is one."""
+    """`py_spy` is the program itself. Without it, the host's own is used if there is one.
+
+    With no `seconds` there is one sample, and none of the descendants.
+    """
     look = Look(job, recognised, round(time.time(), 3))
     if not ranks:
         return look
@@ -81,6 +84,10 @@ class _Looking:
     def rounds(self, seconds: float) -> Iterator[Look]:
         """Yields the look after the first round, in case a later one blocks, and at the end."""
         own = [self._sampler(rank.process, rank) for rank in self._ranks]
+        if not seconds:
+            self._round(own)
+            yield self._so_far()
+            return
         first = self._descendants()
         busy = [
             self._sampler(process, rank)

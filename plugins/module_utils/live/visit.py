@@ -9,6 +9,7 @@ import os
 from typing import Any, Mapping, Sequence
 
 from .. import deadline
+from ..processes.selection import Selection, UnsafeSelection
 from ..quoting import quote
 from .jobs import Found, LiveJob, find_jobs
 from .look import SeenJob
@@ -32,8 +33,9 @@ def jobs_here(request: Mapping[str, Any], patterns: Sequence[str]) -> dict[str, 
 
 def jobs_of(request: Mapping[str, Any]) -> Found:
     try:
-        found = find_jobs(request["job_id"], request["slurm_ids"])
-    except (deadline.Stalled, OSError) as error:
+        selection = Selection(**request["selection"]) if request.get("selection") else None
+        found = find_jobs(request["job_id"], request["slurm_ids"], selection)
+    except (deadline.Stalled, OSError, UnsafeSelection) as error:
         return Found([], quote(str(error)), True)
     # Several inventory names may stand for this machine, each with its own part of a launch.
     others = set(request["other_hosts"])

@@ -49,7 +49,6 @@ def end_processes(
     result: dict[str, Any] = {"killed": [], "survivors": [], "spared": spared, "gaps": tracker.gaps(table)}
     if check:
         return {**result, "would_kill": list(records.values())}
-    snapshot.add_python_stacks(list(records.values()))
     result["dumps"] = dumps.ask_ranks(ranks, dump_timeout)
     if records:
         _end_them_all(table, tracker, records, time.monotonic() + grace, timeout)

@@ -13,7 +13,7 @@ from typing import Any, Callable, NoReturn
 
 from .. import deadline
 from . import store
-from .model import BOOKKEEPING, ERROR, LOCK, LOST, ORDERS, STATE, Alarm, Spec, State, alarm
+from .model import BOOKKEEPING, ERROR, LOCK, LOST, ORDERS, STATE, Alarm, Notices, Spec, State, alarm
 from .supervise import Supervisor
 from .sweep import sweep
 
@@ -61,21 +61,33 @@ def inspect(
     return state
 
 
-def order(folder: str, all_started_ago: float, raised: Alarm | None) -> None:
-    """Pass on what the controller knows: that every member has started, and any member's alarm."""
+def order(folder: str, all_started_ago: float | None, raised: Alarm | None, notices: Notices) -> None:
+    """Pass on what the controller knows: that every member has started, any member's alarm, and its own notices."""
+    all_started = None if all_started_ago is None else time.monotonic() - all_started_ago
     with contextlib.suppress(OSError):
-        store.save(os.path.join(folder, ORDERS), {"all_started": time.monotonic() - all_started_ago, "alarm": raised})
+        store.save(os.path.join(folder, ORDERS), {"all_started": all_started, "alarm": raised, "notices": notices})
 
 
-def watch(look: Callable[[], State | None], wait: float, unlinked_wait: float, known: dict[str, Any]) -> State | None:
-    """The state once it has news that is not in `known`, an earlier state, or after `wait` seconds.
+def quiet_for(state: State) -> float:
+    """Seconds since the launch last printed. Only for the machine on whose clock the state is."""
+    return time.time() - state.quiet_since if state.quiet_since else 0
+
+
+def watch(
+    look: Callable[[], State | None],
+    wait: float,
+    unlinked_wait: float,
+    known: dict[str, Any],
+    is_urgent: Callable[[State], bool] = lambda _: False,
+) -> State | None:
+    """The state once it is urgent or has news that is not in `known`, an earlier state, or after `wait` seconds.
 
     A supervisor that is not linked to all the others depends on the controller for their alarms, so it waits less.
     """
     began = time.monotonic()
     while True:
         state, waited = look(), time.monotonic() - began
-        if state is None or state.finished or waited >= (wait if state.linked else unlinked_wait):
+        if state is None or state.finished or is_urgent(state) or waited >= (wait if state.linked else unlinked_wait):
             return state
         if state.silent != known.get("silent", []) or (state.alarm and not state.linked and not known.get("alarm")):
             return state

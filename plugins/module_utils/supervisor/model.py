@@ -10,7 +10,14 @@ from ..quoting import quote
 
 # The first thing that went wrong in a launch. It travels between supervisors as it is.
 Alarm = Dict[str, Any]
-FAILED, TIME_LIMIT, LOST, ERROR = "failed", "time_limit", "lost", "error"
+FAILED, TIME_LIMIT, STALLED, LOST, ERROR = "failed", "time_limit", "stalled", "lost", "error"
+
+# What the controller tells any member, and the members pass on. Each has a number, which only ever grows.
+Notices = Dict[str, float]
+LOOK = "look"  # it wants to look at every member, so a worker that waits on one must come back
+HOLD, RELEASE = "hold", "release"  # it is taking a last look, so signal nothing; it has done so
+# After an alarm, a launch that is looked at waits this many seconds for HOLD.
+ANSWER_TIME = 8
 
 STATE, LOCK, ORDERS, OUTPUT = "state.json", "lock", "orders.json", "output.log"
 BEGAN = "began"  # made by the launch's script just before the command, so a failure without it is not the command's
@@ -39,6 +46,7 @@ class Spec:
     port: int = 0
     # The neighbours in the tree of members: rank, member, address, port and ssh_port of each.
     neighbours: list[dict[str, Any]] = field(default_factory=list)
+    look_time: float = 0  # the longest that its ending waits for the controller's last look; 0 if it gets none
 
 
 @dataclass
@@ -52,4 +60,10 @@ class State:
     all_passed: bool = False
     silent: list[str] = field(default_factory=list)
     not_ended: str = ""
+    # These are only kept for a launch that is looked at.
+    quiet_since: float | None = None  # of the output: every member's if it is linked, or else its own
+    look: float = 0  # the newest LOOK
+    held: bool = False  # it is to be ended, and waits for the last look
+    ending_offset: int | None = None  # in the output: what follows may be the effect of our ending it
+    last_output: float | None = None  # before that offset
     slurm: dict[str, Any] = field(default_factory=dict)

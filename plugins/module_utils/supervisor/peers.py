@@ -14,7 +14,7 @@ import socket
 from dataclasses import dataclass, field
 from typing import Any
 
-from .model import LOST, Alarm, Spec, alarm
+from .model import LOST, Alarm, Notices, Spec, alarm
 
 FAN_OUT = 8
 BEAT = 1.0
@@ -44,6 +44,8 @@ class Peers:
     def __init__(self, spec: Spec) -> None:
         self.alarm: Alarm | None = None
         self.passed = False
+        self.quiet = False  # this member prints nothing
+        self.notices: Notices = {}
         self._spec = spec
         self._neighbours = {entry["rank"]: _Neighbour(**entry) for entry in spec.neighbours}
         self._parent = next((peer for peer in self._neighbours.values() if peer.rank < spec.rank), None)
@@ -61,6 +63,12 @@ class Peers:
     @property
     def all_passed(self) -> bool:
         return bool(self._parent.view.get("all_passed")) if self._parent else self._branch_passed()
+
+    @property
+    def all_quiet(self) -> bool:
+        if not self.linked:
+            return self.quiet
+        return self.quiet and (bool(self._parent.view.get("all_quiet")) if self._parent else self._branch_quiet())
 
     @property
     def silent(self) -> list[str]:
@@ -86,6 +94,11 @@ class Peers:
             if hmac.compare_digest(datagram[:_SIGNATURE_SIZE], self._sign(body)):
                 self._hear(json.loads(body), sender)
 
+    def take_notice(self, notices: Notices) -> None:
+        self.notices = {
+            name: max(self.notices.get(name, 0), notices.get(name, 0)) for name in {*self.notices, *notices}
+        }
+
     def beat(self) -> None:
         for peer in self._neighbours.values():
             peer.missed += bool(peer.view)
@@ -105,6 +118,9 @@ class Peers:
             "branch_passed": self._branch_passed(),
             "linked": self.linked,
             "all_passed": self.all_passed,
+            "branch_quiet": self._branch_quiet(),
+            "all_quiet": self.all_quiet,
+            "notices": self.notices,
         }
         if view == self._told or not self.socket:
             return
@@ -129,6 +145,7 @@ class Peers:
             if peer is not self._parent:
                 peer.reply_to = sender
             self.alarm = self.alarm or view["alarm"]
+            self.take_notice(view.get("notices", {}))
 
     def _watched(self) -> list[_Neighbour]:
         return [peer for peer in self._neighbours.values() if peer.view and not peer.view["passed"]]
@@ -144,6 +161,9 @@ class Peers:
 
     def _branch_passed(self) -> bool:
         return self.passed and all(child.view.get("branch_passed") for child in self._children)
+
+    def _branch_quiet(self) -> bool:
+        return self.quiet and all(child.view.get("branch_quiet") for child in self._children)
 
     def _sign(self, body: bytes) -> bytes:
         return hmac.digest(f"{self._spec.token} {self._spec.job_id}".encode(), body, "sha256")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import time
 from dataclasses import asdict
 from typing import Any, Mapping
 
 from .. import deadline
 from . import control, store
-from .model import OUTPUT, Spec
+from .model import OUTPUT, RELEASE, Spec, State
 from .sweep import sweep
 
 _SETUP_TIMEOUT = 30
@@ -35,17 +36,26 @@ def _serve(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _watch(request: dict[str, Any]) -> dict[str, Any]:
-    folder = request["folder"]
-    control.order(folder, request["all_started_ago"], request["alarm"])
+    folder, notices, due, began = request["folder"], request["notices"], request["look_due"], time.monotonic()
+
+    def calls_for_a_look(state: State) -> bool:
+        if state.alarm:
+            return state.held and RELEASE not in notices
+        is_due = due and time.monotonic() - began >= due["wait"] and control.quiet_for(state) >= due["silence"]
+        return bool(is_due and state.linked) or state.look != request["known"].get("look", 0)
+
+    control.order(folder, request["all_started_ago"], request["alarm"], notices)
     state = control.watch(
         lambda: control.inspect(folder, request["member"], request["job_id"], request["grace"]),
         request["wait"],
         request["unlinked_wait"],
         request["known"],
+        calls_for_a_look,
     )
     if state is None:
         return {"state": None}
     while_running, at_the_end = request["log_bytes"]
     output = os.path.join(folder, OUTPUT)
     log = store.tail(output, at_the_end) if state.finished else store.masked_tail(output, while_running)
-    return {"state": asdict(state), "log": log}
+    after_ending = store.count_lines(output, state.ending_offset) if state.finished else 0
+    return {"state": asdict(state), "log": log, "quiet_for": control.quiet_for(state), "after_ending": after_ending}

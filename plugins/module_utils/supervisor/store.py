@@ -59,6 +59,18 @@ def tail(path: str, size: int) -> str:
     return _whole_lines(text) if start else text
 
 
+def count_lines(path: str, offset: int | None) -> int:
+    """How many lines of a log end after `offset`; with no offset, none."""
+    if offset is None:
+        return 0
+    count, last = 0, b"\n"
+    with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+        file.seek(offset)
+        while chunk := file.read(1 << 20):
+            count, last = count + chunk.count(b"\n"), chunk[-1:]
+    return count + (last != b"\n")
+
+
 def masked_tail(path: str, size: int) -> str:
     """As tail(), to show. More is read than is given, since a secret's name may lie before the cut."""
     text = mask(tail(path, size + _ROOM_FOR_A_SECRET)) if size else ""

@@ -16,11 +16,14 @@ from typing import Any
 from ..processes.marks import RUNS_IN, jobs_around
 from ..quoting import last_line
 from . import store
-from .model import BEGAN, ERROR, FAILED, ORDERS, OUTPUT, STATE, TIME_LIMIT, Alarm, Spec, State, alarm
+from .last_look import LastLook
+from .model import BEGAN, ERROR, FAILED, LOOK, ORDERS, OUTPUT, STALLED, STATE, TIME_LIMIT, Alarm, Spec, State, alarm
 from .peers import BEAT, NOTICE_BEATS, Peers
 from .sweep import sweep
 
 _PR_SET_CHILD_SUBREAPER = 36
+_QUIET = 3  # seconds without output
+_HELD_POLL = 0.1
 
 
 class Supervisor:
@@ -33,6 +36,9 @@ class Supervisor:
         self._next_beat = time.monotonic() + BEAT
         self._saved = asdict(state)
         self._childless = False
+        self._last_look = LastLook(spec.look_time, self.peers)
+        self._output_size: int | None = 0
+        self._printed = time.monotonic()
 
     def run(self) -> None:
         self._catch_signals()
@@ -44,17 +50,19 @@ class Supervisor:
                 self.command = self.spawn(output)
             self._step()
             while not self._over():
-                self.wait(min(self._end_at, self._deadline()))
+                self.wait(time.monotonic() + _HELD_POLL if self.state.held else min(self._end_at, self._deadline()))
                 self._step()
         except Exception as error:
             self.raise_alarm(alarm(ERROR, self.spec.member, f"{type(error).__name__}: {error}"))
-        self.peers.tell()
+        self.state.held = False
+        if not (self.peers.passed or self._childless):
+            self._note_ending()
+        self._publish()
         self.state.not_ended = self.end()
         self.reap()
         self.state.finished = time.time()
         self._publish()
-        # Others may still need this one to pass an alarm on.
-        while not self.peers.everyone_knows and (self.peers.linked or time.monotonic() < self._last_call()):
+        while self._others_need_it():
             self.wait(math.inf)
             self._publish()
 
@@ -100,8 +108,12 @@ class Supervisor:
 
     def beat(self) -> None:
         self.peers.beat()
+        self.take_orders()
+
+    def take_orders(self) -> None:
         orders = store.load(os.path.join(self.spec.folder, ORDERS)) or {}
-        if "all_started" in orders:
+        self.peers.take_notice(orders.get("notices", {}))
+        if orders.get("all_started") is not None:
             self.all_started = min(self.all_started, orders["all_started"])
         if orders.get("alarm"):
             self.raise_alarm(orders["alarm"])
@@ -121,6 +133,8 @@ class Supervisor:
         if time.monotonic() >= self._next_beat:
             self._next_beat = time.monotonic() + BEAT
             self.beat()
+            if self.spec.look_time:
+                self._watch_output()
 
     def reap(self) -> int | None:
         """Collect the children that have ended. Returns the command's exit status if it is one of them."""
@@ -147,10 +161,40 @@ class Supervisor:
             self.raise_alarm(alarm(TIME_LIMIT, None, f"still running after {round(self.spec.time_limit, 1):g} s"))
         if self.peers.alarm and self._end_at == math.inf:
             self._end_at = time.monotonic() + (self.spec.dump_time if self.peers.alarm["kind"] == FAILED else 0)
+            if self.peers.alarm["kind"] in (TIME_LIMIT, STALLED):
+                # Now, since another member may be signalled a moment before this one.
+                self._note_ending()
+        if self.state.held:
+            self.take_orders()
+        self.state.held = self._last_look.is_awaited()
         self._publish()
 
     def _over(self) -> bool:
-        return self.peers.passed or self._childless or time.monotonic() >= self._end_at
+        return self.peers.passed or self._childless or (time.monotonic() >= self._end_at and not self.state.held)
+
+    def _others_need_it(self) -> bool:
+        """To pass an alarm on, or the controller's answer to one."""
+        if self.spec.neighbours and self._last_look.is_awaited() and not self._last_look.was_announced:
+            return True
+        return not self.peers.everyone_knows and (self.peers.linked or time.monotonic() < self._last_call())
+
+    def _watch_output(self) -> None:
+        size, _ = self._measure_output()
+        if size != self._output_size or self.state.started is None:
+            self._output_size, self._printed = size, time.monotonic()
+        self.peers.quiet = time.monotonic() - self._printed >= _QUIET
+
+    def _note_ending(self) -> None:
+        if self.spec.look_time and self.state.ending_offset is None:
+            self.state.ending_offset, self.state.last_output = self._measure_output()
+
+    def _measure_output(self) -> tuple[int | None, float | None]:
+        """Its size, and when it was written."""
+        try:
+            status = os.stat(os.path.join(self.spec.folder, OUTPUT))
+        except OSError:
+            return None, None
+        return status.st_size, max(status.st_mtime, self.state.started or 0)
 
     def _deadline(self) -> float:
         return self.all_started + self.spec.time_limit if self.spec.time_limit and not self.peers.alarm else math.inf
@@ -162,7 +206,8 @@ class Supervisor:
         self.peers.tell()
         state, peers = self.state, self.peers
         state.alarm, state.linked, state.all_passed = peers.alarm, peers.linked, peers.all_passed
-        state.silent = self.silent()
+        state.silent, state.look = self.silent(), peers.notices.get(LOOK, 0)
+        state.quiet_since = (state.quiet_since or time.time() - _QUIET) if peers.all_quiet else None
         if vars(state) != self._saved:
             # A full disk must not cost the job its supervisor; the next beat tries again.
             with contextlib.suppress(OSError):

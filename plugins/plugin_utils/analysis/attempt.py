@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..catalog import Catalog
-from ..model.findings import AttemptFindings, Course, Fault, Finding, LaunchEnd, LaunchResult, Role
+from ..model.findings import AttemptFindings, Course, Fault, Finding, LaunchEnd, Role
 from ..model.hosts import Host
 from ..model.scope import Attempt, Scope
 from ..model.signature import HostState, Signature
@@ -46,7 +46,7 @@ def analyze_attempt(scope: Scope, attempt: Attempt, sources: OtherSources, catal
     if _was_only_requeued(found, attempt, sources.slurm_job):
         found.slurm_says = Outcome.ENDED
     ended = [each.fault.time for each in found.events if each.counts and each.cause is Cause.SCHEDULER]
-    if found.launch and found.launch.result is LaunchResult.TIME_LIMIT:
+    if found.launch and found.launch.result.is_a_limit:
         ended.append(found.launch.noticed)
     found.course = Course(finished, ending.silent_since(attempt, lines.inside, min(filter(None, ended), default=None)))
     logs = list(dict.fromkeys(passage.log for passage in attempt.passages))
@@ -56,6 +56,7 @@ def analyze_attempt(scope: Scope, attempt: Attempt, sources: OtherSources, catal
 
 def _set_aside_what_is_no_cause(found: AttemptFindings, lines: LogFindings, finished: bool) -> None:
     """A line can be the cause only if it is this job's, was not taken back, and the job did not outlive it."""
+    ending.set_aside_what_our_ending_printed(lines.inside)
     resets.set_aside_cleared([*found.events, *found.states, *lines.before])
     resets.set_aside_boot_noise(lines.all_inside)
     ending.set_aside_passing_nans(lines.inside)

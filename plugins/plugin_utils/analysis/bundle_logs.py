@@ -9,7 +9,7 @@ from typing import Any
 from ...module_utils.logscan.scanner import LogFile
 from ..bundle.layout import Bundle
 from ..bundle.manifest import Entry
-from ..bundle.records import Gathering, HostRecord, log_key, scan_worth
+from ..bundle.records import Gathering, HostRecord, OurEnding, log_key, scan_worth
 from ..catalog import Catalog
 from ..model.hosts import Host
 from ..model.logs import Log
@@ -17,6 +17,8 @@ from ..model.scope import Window
 from ..scope.scans import read_scan
 from .local_scans import scan_logs
 
+# A log that was written this many seconds after we ended the job is in use by a later run.
+_LONGEST_ENDING = 600
 # By the host where the log lay, and its key among that host's scans.
 _Scans = dict[tuple[str | None, str], dict[str, Any]]
 
@@ -33,7 +35,25 @@ def logs_of(
         kept = {"scan": scan | {"source": entry.source}, "modified": entry.mtime_ns / 1e9}
         scans[entry.host, log_key(entry.source)] = kept
     in_order = sorted(scans.items(), key=lambda item: (item[0][0] or "", item[0][1]))
-    return [read_scan(kept["scan"], catalog, host, kept["modified"]) for (host, _), kept in in_order]
+    logs = [read_scan(kept["scan"], catalog, host, kept["modified"]) for (host, _), kept in in_order]
+    if gathering.our_ending:
+        _mark_our_ending(logs, OurEnding.from_json(gathering.our_ending), hosts)
+    return logs
+
+
+def _mark_our_ending(logs: Sequence[Log], ending: OurEnding, hosts: Mapping[str, Host]) -> None:
+    known = {(each.host, each.source): each for each in ending.logs}
+    for log in (log for log in logs if log.is_file and log.modified):
+        offset = hosts[log.host].clock_offset if log.host and log.host in hosts else 0
+        written_after = (log.modified or 0) - offset - ending.time
+        if written_after > _LONGEST_ENDING:
+            continue
+        if before := known.get((log.host, log.source)):
+            is_counted = before.lines_before is not None
+            log.lines_before_ending = before.lines_before if is_counted else log.lines - before.lines_after
+            log.modified = before.modified or log.modified
+        elif ending.lists_every_log and written_after > 0:
+            log.lines_before_ending = 0
 
 
 def _stored_scans(gathering: Gathering, records: Sequence[HostRecord]) -> _Scans:

@@ -117,10 +117,10 @@ class Bundle:
         folder = self._part(part) / "looks" / quote(host, safe="")
         self.with_room(lambda: files.write_json(folder / f"{float(look['began']):.3f}.json", look))
 
-    def look_files(self, part: str) -> dict[str, list[Path]]:
+    def look_files(self, part: str, host: str | None = None) -> dict[str, list[Path]]:
         """By host, oldest first."""
         found: dict[str, list[Path]] = {}
-        for path in sorted(self._part(part).glob("looks/*/*.json")):
+        for path in sorted(self._part(part).glob(f"looks/{quote(host, safe='') if host else '*'}/*.json")):
             found.setdefault(unquote(path.parent.name), []).append(path)
         return found
 

@@ -96,6 +96,28 @@ class HostRecord:
 
 
 @dataclass
+class LogAtEnding:
+    """A job's log when we began to end the job. Either count tells where that was."""
+
+    host: str | None  # None for a shared file
+    source: str
+    modified: float | None
+    lines_before: int | None = None
+    lines_after: int = 0
+
+
+@dataclass
+class OurEnding:
+    time: float
+    logs: list[LogAtEnding]
+    lists_every_log: bool = False  # so any other was begun after the ending
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> OurEnding:
+        return cls(stored["time"], [LogAtEnding(**log) for log in stored["logs"]], stored["lists_every_log"])
+
+
+@dataclass
 class Gathering:
     """What one round of evidence is about."""
 
@@ -113,6 +135,7 @@ class Gathering:
     named_logs: list[str] = field(default_factory=list)  # triage_logs
     launch: dict[str, Any] | None = None  # a LaunchEnd, for an attempt of run_job
     why_no_look: str | None = None  # if ranks were running and none was looked at; None if nobody searched for any
+    our_ending: dict[str, Any] | None = None  # an OurEnding, if we ended the job
 
     @property
     def window(self) -> Window:

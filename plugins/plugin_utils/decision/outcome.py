@@ -13,6 +13,7 @@ _SHORTEST_LONG_WAIT = 2
 _BY_LAUNCH = {
     LaunchResult.PASSED: Outcome.COMPLETED,
     LaunchResult.TIME_LIMIT: Outcome.ENDED,
+    LaunchResult.STALLED: Outcome.HUNG,
     LaunchResult.PREEMPTED: Outcome.ENDED,
 }
 
@@ -24,8 +25,8 @@ def outcome_of(found: AttemptFindings) -> Outcome:
         reported = found.slurm_says
     if reported is Outcome.COMPLETED:
         return Outcome.FAILED if not found.launch and script_hid_the_failure(found) else Outcome.COMPLETED
-    if reported is Outcome.FAILED:
-        return Outcome.FAILED
+    if reported is Outcome.FAILED or reported is Outcome.HUNG:
+        return reported
     if reported in (None, Outcome.RUNNING) and (seen := _by_the_live_ranks(found)):
         return seen
     if reported is Outcome.RUNNING:

@@ -97,11 +97,12 @@ def first_fault_decides(case: Case) -> Explanation | None:
 
 def reached_our_time_limit(case: Case) -> Explanation | None:
     launch, wait = case.found.launch, case.found.wait
-    if not launch or launch.result is not LaunchResult.TIME_LIMIT:
+    if not launch or not launch.result.is_a_limit:
         return None
     if case.outcome is Outcome.HUNG:
         since = case.found.course.silent_since
-        headline = f"Cause unknown: the job had hung{_since(since)}, and reached its time limit"
+        limit = "time limit" if launch.result is LaunchResult.TIME_LIMIT else "stall timeout"
+        headline = f"Cause unknown: the job had hung{_since(since)}, and reached its {limit}"
         return Explanation(
             Cause.UNKNOWN, headline, _FIND_THE_HANG, reasons=[*map(cite, case.victims[:1]), *_silence(case)]
         )

@@ -20,10 +20,7 @@ _BY_KIND = {
     WaitKind.STUCK: (Cause.NETWORK, "Every rank did its part, so test the paths between the nodes."),
 }
 _FOR_A_DEAD_HOST = "The ranks wait for a host that no longer answers; run elsewhere, and read its console or BMC log."
-_FOR_A_STALLED_RANK = (
-    "Find out what that rank was doing: read the end of its log and its host's kernel log, "
-    "or `py-spy dump` it if it still runs."
-)
+_FOR_A_STALLED_RANK = "Find out what that rank was doing: read the end of its log and its host's kernel log."
 
 
 def explain_by_dumps(case: Case, wait: Wait) -> Explanation:

@@ -146,10 +146,16 @@ class LaunchResult(StrEnum):
     PASSED = auto()
     FAILED = auto()
     TIME_LIMIT = auto()
+    STALLED = auto()
     MEMBER_LOST = auto()
     PREEMPTED = auto()
     REFUSED_BY_SLURM = auto()
     NOT_RUN = auto()
+
+    @property
+    def is_a_limit(self) -> bool:
+        """Whether we ended a job that had not failed."""
+        return self in (LaunchResult.TIME_LIMIT, LaunchResult.STALLED)
 
 
 @dataclass(frozen=True)

@@ -134,6 +134,7 @@ class Log:
     read: str = "read"  # or absent, denied, timed_out, failed
     why_unread: str = ""
     lines: int = 0
+    lines_before_ending: int | None = None  # if we ended the job; `modified` is then of the last of these
     modified: float | None = None
     utc_offset: float = 0  # as the scanner assumed for stamps with no zone
     hits: list[Hit] = field(default_factory=list)

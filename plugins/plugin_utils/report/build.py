@@ -40,7 +40,7 @@ def build_report(run: Run, entries: Sequence[Entry], thresholds: Thresholds | No
     hosts = _latest_records(bundle)
     gatherings = {part: found for part in bundle.parts() if (found := bundle.gathering(part))}
     parts = list(gatherings)
-    if not parts and any(step.faults for step in steps):
+    if not parts and (any(step.faults for step in steps) or _clean_up_ended_a_hang(bundle)):
         parts = [MAIN]
     analyses = {part: analyze_part(bundle, part, thresholds if part == parts[-1] else None, entries) for part in parts}
     for part in gatherings:
@@ -79,6 +79,11 @@ def build_report(run: Run, entries: Sequence[Entry], thresholds: Thresholds | No
     report["history"] = history(bundle, report)
     report["next_steps"] = next_steps(run, report, gathering)
     return report
+
+
+def _clean_up_ended_a_hang(bundle: Bundle) -> bool:
+    stall = analyze_part(bundle, MAIN).findings.attempts[-1].stall if bundle.look_files(MAIN) else None
+    return bool(stall and stall.is_hung)
 
 
 def verdict_section(verdict: Verdict, job: SlurmJob | None = None, hosts: Sequence[HostRecord] = ()) -> dict[str, Any]:

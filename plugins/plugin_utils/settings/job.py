@@ -29,6 +29,9 @@ class JobSettings(Settings):
         "How many nodes it takes: the first that answer, and the rest are spares. By default, all that answer.",
     )
     timeout: float = variable(parse.seconds, 0, "The time limit of each attempt, in seconds; 0 is none.")
+    stall_timeout: float = variable(
+        parse.seconds, 0, "End an attempt that has been hung for this many seconds; with 0 a hang is only reported."
+    )
     retries: int = variable(_retries, 1, "How many times a job that a node made fail is run again.")
     cooldown: float = variable(parse.seconds, 10, "Seconds between a failed attempt's verdict and the next attempt.")
     dump_time: float = variable(

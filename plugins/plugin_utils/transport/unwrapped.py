@@ -34,13 +34,18 @@ def execute(action: Any, module: str, arguments: dict[str, Any], cache: Path) ->
     interpreter, facts = _interpreter(action)
     # -S leaves out site-packages, whose start-up hooks may be slow or lie on a mount that hangs.
     done = internals.run_python(action, interpreter, "-S", program(ENTRIES[module], arguments, cache))
+    # A host must not set facts, which could change how it is connected to.
+    return result_of(done, interpreter) | {"ansible_facts": facts}
+
+
+def result_of(done: dict[str, Any], interpreter: str) -> dict[str, Any]:
+    """`done` has the program's rc, stdout and stderr."""
     try:
         result = {**json.loads(done["stdout"].partition(f"\n{RESULT}")[2].partition("\n")[0])}
     except (ValueError, TypeError, RecursionError):
         said = {"rc": done["rc"], "module_stderr": done["stderr"], "module_stdout": done["stdout"]}
         result = {"failed": True, "msg": f"{interpreter} ended with status {done['rc']}", **said}
-    # A host must not set facts, which could change how it is connected to.
-    return result | {"ansible_facts": facts}
+    return result
 
 
 def _interpreter(action: Any) -> tuple[str, dict[str, str]]:

@@ -1,19 +1,9 @@
 ---
-- name: Wait for the members
-  gpuops.triage.launch_member:
-    folder: "{{ __launch_folder }}"
-    step: watch
-  ignore_unreachable: true
-
-- name: See what has ended
-  gpuops.triage.launch_round:
-    folder: "{{ __launch_folder }}"
-  run_once: true
-  register: __launch_next
-
-- name: Leave out the members that are done
-  ansible.builtin.meta: end_role
-  when: inventory_hostname not in __launch_next.visit
+- name: Take a turn
+  ansible.builtin.import_tasks: turn.yml
 
 - name: Wait again
-  ansible.builtin.include_tasks: watch.yml
+  ansible.builtin.include_tasks: "{{ __launch_tasks }}"
+  loop: "{{ ['turn.yml'] * __launch_next.turns + ['watch.yml'] }}"
+  loop_control:
+    loop_var: __launch_tasks

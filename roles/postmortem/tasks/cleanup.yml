@@ -1,4 +1,10 @@
 ---
+- name: Look at what is to be ended
+  ansible.builtin.import_role:
+    name: gpuops.triage.cleanup
+    tasks_from: look
+    rolespec_validate: false
+
 - name: Clean up
   ansible.builtin.import_role:
     name: gpuops.triage.cleanup

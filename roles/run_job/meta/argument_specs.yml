@@ -246,6 +246,12 @@ argument_specs:
           - 'Takes: seconds.'
         type: raw
         default: 0
+      triage_job_stall_timeout:
+        description:
+          - End an attempt that has been hung for this many seconds; with 0 a hang is only reported.
+          - 'Takes: seconds.'
+        type: raw
+        default: 0
       triage_job_retries:
         description:
           - How many times a job that a node made fail is run again.

@@ -8,8 +8,9 @@ import time
 
 import pytest
 from ansible_collections.gpuops.triage.plugins.module_utils.supervisor import control, store
+from ansible_collections.gpuops.triage.plugins.module_utils.supervisor.model import alarm
 
-from tests.lab import ROOT
+from tests.lab import ROOT, wait_for
 
 SERVE = (
     "import json, sys; from plugins.module_utils.supervisor.requests import main;"
@@ -35,10 +36,11 @@ def member(tmp_path):
             limits = {"time_limit": 20, "dump_time": 0, "grace": 0.2, "silence": 15}
             return ask(do="start", spec=given | limits | spec, directory=str(tmp_path))["changed"]
 
-        def watch(self, wait=30, alarm=None):
+        def watch(self, wait=30, alarm=None, notices=(), look_due=None):
             about = {"folder": str(self.folder), "member": "a", "job_id": self.job_id, "grace": 0.2}
             waits = {"wait": wait, "unlinked_wait": wait, "known": {}, "log_bytes": [100, 100]}
-            return ask(do="watch", all_started_ago=0, alarm=alarm, **about, **waits)
+            looks = {"notices": dict.fromkeys(notices, 1), "look_due": look_due}
+            return ask(do="watch", all_started_ago=0, alarm=alarm, **about, **waits, **looks)
 
     return Member()
 
@@ -112,3 +114,32 @@ def test_the_end_of_a_log_starts_at_a_line(tmp_path, content, expected):
     (tmp_path / "log").write_bytes(content)
 
     assert store.tail(str(tmp_path / "log"), 10) == expected
+
+
+def test_at_the_limit_it_waits_for_the_last_look_and_counts_what_its_ending_printed(member):
+    member.start("trap 'echo bye; echo now; exit' TERM; echo at work; sleep 60 & wait", time_limit=0.3, look_time=30)
+    assert member.watch()["state"]["held"]
+    member.watch(notices=["hold"])
+    time.sleep(0.5)
+    assert member.watch(notices=["hold"])["log"] == "at work\n"
+
+    reply = member.watch(notices=["release"])
+
+    assert (reply["state"]["alarm"]["kind"], reply["state"]["held"]) == ("time_limit", False)
+    assert (reply["log"], reply["after_ending"]) == ("at work\nbye\nnow\n", 2)
+
+
+def test_a_last_look_that_never_comes_only_delays_the_end(member):
+    member.start("sleep 60", time_limit=0.1, look_time=1)
+    assert member.watch(notices=["hold"])["state"]["held"]
+
+    wait_for(lambda: member.watch(notices=["hold"])["state"]["finished"], timeout=20)
+
+
+def test_a_watch_ends_when_the_output_has_been_silent_for_long_enough(member):
+    member.start("for step in 1 2 3; do echo $step; sleep 0.5; done; sleep 60", look_time=30)
+
+    reply = member.watch(look_due={"wait": 0, "silence": 3})
+
+    assert reply["log"] == "1\n2\n3\n" and reply["quiet_for"] >= 3 and not reply["state"]["alarm"]
+    member.watch(alarm=alarm("stalled", None, "hung"), notices=["release"])

@@ -147,3 +147,23 @@ def test_a_port_that_is_taken_only_leaves_the_members_unlinked(join):
     settle(members, beats=2 * SILENCE)
 
     assert not any(peers.alarm or peers.linked for peers in members)
+
+
+def test_the_job_is_quiet_only_while_every_member_is(tree):
+    for peers in tree[:99]:
+        peers.quiet = True
+    settle(tree)
+    assert not any(peers.all_quiet for peers in tree)
+
+    tree[99].quiet = True
+    settle(tree)
+    assert all(peers.all_quiet for peers in tree)
+
+
+def test_what_the_controller_tells_any_member_reaches_all_and_is_never_taken_back(tree):
+    tree[99].take_notice({"look": 7})
+    tree[40].take_notice({"look": 5, "hold": 1})
+
+    settle(tree)
+
+    assert all(peers.notices == {"look": 7, "hold": 1} for peers in tree)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ...model.findings import Finding, LaunchEnd, LaunchResult, SetAside
+from ...model.findings import Finding, LaunchEnd, SetAside
 from ...model.logs import MarkKind
 from ...model.scope import Attempt, Passage
 from ...model.signature import Shows
@@ -75,13 +75,27 @@ def _stays_nan(nan: Finding, passage: Passage) -> bool:
     return last - began >= _LASTING_NAN or in_a_bar
 
 
+def set_aside_what_our_ending_printed(by_passage: Mapping[Passage, Sequence[Finding]]) -> None:
+    """Ranks that are ended miss each other, and die with errors of every kind. No signal breaks hardware, though."""
+    for passage, findings in by_passage.items():
+        last = passage.log.lines_before_ending
+        if last is None or last < passage.after_line:
+            continue
+        for each in (each for each in findings if each.counts and each.in_job_log):
+            if (each.fault.line or 0) > last and not each.signature.is_hardware_error:
+                each.put_aside(SetAside.OUR_OWN_ENDING)
+
+
 def set_aside_our_own_ending(findings: Sequence[Finding], launch: LaunchEnd) -> None:
-    """Our launcher ends every member that is left, and at the time limit that is all of them."""
-    at_the_limit = launch.result is LaunchResult.TIME_LIMIT
+    """Our launcher ends every member that is left, and at a limit that is all of them."""
+    at_the_limit = launch.result.is_a_limit
     for each in (each for each in findings if each.counts and each.in_job_log and each.cause is not Cause.SCHEDULER):
         is_later = launch.noticed is not None and each.earliest is not None and each.earliest > launch.noticed
         is_a_death = each.shows in (Shows.KILLED, Shows.EXIT) or (each.cause is Cause.UNKNOWN and not each.shows)
         if each.shows is Shows.STOPPED or (at_the_limit and (is_later or is_a_death)):
+            each.put_aside(SetAside.OUR_OWN_ENDING)
+    for each in findings if at_the_limit else ():
+        if each.signature.id == "slurm-job-failed":  # with the exit status that our TERM gave it
             each.put_aside(SetAside.OUR_OWN_ENDING)
 
 

@@ -152,9 +152,9 @@ def _save_gathering(run: Run, gathering: Gathering, window: Window) -> None:
     with run.bundle.lock():
         if earlier := run.bundle.gathering(run.focus.part):
             gathering.scraped |= earlier.scraped
-            gathering.launch = earlier.launch
             if gathering.why_no_look is None:
                 gathering.why_no_look = earlier.why_no_look
+            gathering.launch, gathering.our_ending = earlier.launch, earlier.our_ending
             # The host that failed first fell silent first, and may be in another AWX slice.
             if {host.name for host in run.bundle.hosts(run.focus.part)} - set(run.focus.hosts):
                 window = joined(earlier.window, window)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -11,6 +13,7 @@ from urllib.parse import quote, unquote
 from ....module_utils.processes.marks import jobs_around
 from ....module_utils.processes.squeue import FINISHED
 from ...bundle import files
+from ...bundle.records import LogAtEnding, OurEnding
 from ...model.hosts import match_inventory
 from ...run.state import Run
 from ...settings.cleanup import CleanupPatience, Selectors
@@ -26,17 +29,22 @@ class Visit:
 
 
 def module_arguments(run: Run, host: str) -> dict[str, Any]:
+    return {"request": {"selection": selection(run, host), "check": run.check, **vars(run.settings(CleanupPatience))}}
+
+
+def selection(run: Run, host: str) -> dict[str, Any]:
+    """A Selection, as plain data."""
     # run_job ends what it started, whatever selectors the inventory has.
     selectors = Selectors() if run.task == "run_job" else run.settings(Selectors)
-    selection = {"job_id": run.focus.job_id, **vars(selectors)}
+    chosen = {"job_id": run.focus.job_id, **vars(selectors)}
     if run.task == "run_job":
-        selection["runs_in"] = jobs_around(os.environ)
+        chosen["runs_in"] = jobs_around(os.environ)
     if run.focus.slurm_job:
         job = SlurmJob.from_dict(run.focus.slurm_job)
-        selection["slurm_ids"] = job.component_ids
+        chosen["slurm_ids"] = job.component_ids
         if selectors.attempt is None:
-            selection |= attempts_to_end(job, host)
-    return {"request": {"selection": selection, "check": run.check, **vars(run.settings(CleanupPatience))}}
+            chosen |= attempts_to_end(job, host)
+    return chosen
 
 
 def attempts_to_end(job: SlurmJob, host: str) -> dict[str, Any]:
@@ -68,6 +76,27 @@ def problems(result: dict[str, Any]) -> list[str]:
 def add_visit(run: Run, host: str, result: dict[str, Any]) -> None:
     visits = [vars(visit) for visit in (*visits_to(run, host), Visit(run.pass_id, result))]
     run.bundle.with_room(lambda: files.write_json(_path(run, host), visits))
+
+
+def note_our_ending(run: Run, visits: Mapping[str, list[Visit]]) -> None:
+    """After postmortem has read the logs, whatever is added to them comes of the clean-up."""
+    gathering = run.bundle.gathering(run.focus.part)
+    latest = [made[-1] for made in visits.values() if made and made[-1].pass_id == run.pass_id]
+    if run.task != "postmortem" or not gathering or not any(visit.result.get("killed") for visit in latest):
+        return
+    scans = [(host, kept) for host in run.bundle.hosts(run.focus.part) for kept in host.scans.values()]
+    read = [(host, kept) for host, kept in scans if kept["scan"]["outcome"] == "read" and kept["modified"]]
+    logs = [
+        LogAtEnding(
+            None if kept["shared"] else host.name, kept["scan"]["source"], kept["modified"], kept["scan"]["lines"]
+        )
+        for host, kept in read
+    ]
+    began = max((kept["at"] for _, kept in scans), default=time.time())
+    all_were_read = all(kept["scan"]["outcome"] in ("read", "absent") for _, kept in scans if kept["modified"])
+    run.bundle.save_gathering(
+        run.focus.part, replace(gathering, our_ending=asdict(OurEnding(began, logs, all_were_read)))
+    )
 
 
 def visits_to(run: Run, host: str) -> list[Visit]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import glob
 import re
+import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ....module_utils.supervisor.model import BOOKKEEPING
+from ....module_utils.supervisor.model import BOOKKEEPING, OUTPUT
 from ...bundle import files, manifest
+from ...bundle.records import LogAtEnding, OurEnding
 from ...run.state import Focus, Run
 from ...slurm import jobs
 from ...slurm.model import SlurmAttempt, SlurmJob
@@ -68,8 +70,32 @@ def add_controller_logs(run: Run, outcome: LaunchRecord) -> None:
             journal.add(_keep(run, host, Path(log)))
 
 
+def our_ending(run: Run, outcome: LaunchRecord) -> OurEnding | None:
+    """Where each output stood when we began to end the job. A member that failed by itself has all of its say."""
+    members = {name: member for name, member in outcome.members.items() if name != outcome.first_failed}
+    if not outcome.log:
+        logs = [
+            LogAtEnding(name, f"{member.folder}/{OUTPUT}", member.last_output, lines_after=member.lines_after_ending)
+            for name, member in members.items()
+            if member.last_output
+        ]
+    elif outcome.last_output:
+        logs = [LogAtEnding(None, _kept_path(run, None), outcome.last_output, lines_after=outcome.lines_after_ending)]
+        for name, member in members.items():
+            on_its_clock = outcome.last_output + run.host(name).facts.get("clock_offset", 0)
+            logs.append(LogAtEnding(name, _kept_path(run, name), on_its_clock, lines_after=member.lines_after_ending))
+    else:
+        logs = []
+    # Not the outcome's own time, which may be by a node's clock, and an attempt's files are never written again.
+    return OurEnding(time.time(), logs) if logs else None
+
+
+def _kept_path(run: Run, host: str | None) -> str:
+    return f"combined_traces/{f'node_{run.node_ranks[host]}' if host else 'shared'}/{run.focus.part}/{OUTPUT}"
+
+
 def _keep(run: Run, host: str | None, log: Path) -> manifest.Entry:
-    path = f"combined_traces/{f'node_{run.node_ranks[host]}' if host else 'shared'}/{run.focus.part}/output.log"
+    path = _kept_path(run, host)
     target = run.bundle.root / path
     files.make_folder(target.parent)
     # An interrupted run may have moved it already.

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from ...model.findings import LaunchEnd, LaunchResult
 from ...model.verdict import Verdict
-from ..launch.model import FAIL, NODE_LOST, PASS, TIME_LIMIT, LaunchRecord
+from ..launch.model import FAIL, NODE_LOST, PASS, STALLED, TIME_LIMIT, LaunchRecord
 from .journal import COMPLETED, FAILED, TIMEOUT
 
 _RESULTS = {
     PASS: LaunchResult.PASSED,
     FAIL: LaunchResult.FAILED,
     TIME_LIMIT: LaunchResult.TIME_LIMIT,
+    STALLED: LaunchResult.STALLED,
     NODE_LOST: LaunchResult.MEMBER_LOST,
 }
 
 
 def status(outcome: LaunchRecord) -> str:
-    return {PASS: COMPLETED, TIME_LIMIT: TIMEOUT}.get(outcome.status, FAILED)
+    return {PASS: COMPLETED, TIME_LIMIT: TIMEOUT, STALLED: TIMEOUT}.get(outcome.status, FAILED)
 
 
 def launch_end(outcome: LaunchRecord) -> LaunchEnd:
@@ -38,7 +39,7 @@ def offenders(outcome: LaunchRecord, verdict: Verdict) -> list[str]:
         return []
     unfinished = [name for name, member in outcome.members.items() if member.exit_status != 0]
     named = list(dict.fromkeys([*outcome.lost, *(verdict.suspects or verdict.origin)]))
-    return named or (unfinished if outcome.status == TIME_LIMIT else [])
+    return named or (unfinished if status(outcome) == TIMEOUT else [])
 
 
 def _why_not_run(outcome: LaunchRecord) -> LaunchResult:

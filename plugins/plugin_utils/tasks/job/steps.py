@@ -26,7 +26,7 @@ from ..launch.model import Launch, LaunchRecord
 from ..launch.options import launch_options
 from ..launch.progress import Say
 from ..launch.round import Round
-from . import attempt_files, journal, launch_end, recording, retry, section
+from . import attempt_files, journal, launch_end, recording, retry, section, stalls
 from .journal import JobAttempt, JobJournal
 
 _OUT_OF_REACH = "job-out-of-reach"
@@ -132,6 +132,8 @@ def judge(run: Run, say: Say) -> None:
         # It was judged by an earlier run, and later attempts rest on that verdict.
         run.refocus(Focus(run.hosts))
         return
+    if launch_end.status(outcome) == journal.COMPLETED:
+        stalls.forget_looks(run.bundle, attempt.part)
     attempt.verdict = _decide(run, attempt, outcome)
     attempt.status, attempt.reason = launch_end.status(outcome), outcome.reason
     attempt.offenders = launch_end.offenders(outcome, attempt.verdict)
@@ -162,7 +164,9 @@ def judge(run: Run, say: Say) -> None:
 
 def _decide(run: Run, attempt: JobAttempt, outcome: LaunchRecord) -> Verdict:
     gathering = run.bundle.gathering(attempt.part) or Gathering()
-    run.bundle.save_gathering(attempt.part, replace(gathering, launch=asdict(launch_end.launch_end(outcome))))
+    ending = attempt_files.our_ending(run, outcome)
+    gathering.launch, gathering.our_ending = asdict(launch_end.launch_end(outcome)), asdict(ending) if ending else None
+    run.bundle.save_gathering(attempt.part, gathering)
     analysis = analyze_part(run.bundle, attempt.part)
     return decide(analysis.scope, analysis.findings)
 
@@ -209,6 +213,7 @@ def _launch(run: Run, book: JobJournal, attempt: JobAttempt) -> Launch:
         members=attempt.hosts,
         time_limit=job.timeout,
         dump_time=job.dump_time,
+        look_time=stalls.look_time(len(attempt.hosts), run.forks),
         files=recording.files(),
         setup=recording.setup(job.command),
         exclude=[node.name for node in slurm_nodes.look(list(book.avoided)).values()] if by_slurm else [],

@@ -33,6 +33,7 @@ members that the role still has to visit. When there are none, the outcomes are 
 | local, detached, srun | The `controller` and `slurm` launchers, and their supervisors on the controller |
 | slurm_job | What has become of a Slurm job, and how it is ended |
 | slurm_nodes | What Slurm calls the hosts, and which of them it would not use |
+| looks | When the members of a launch are looked at: after long silence, and before it is ended |
 | progress | What the operator sees |
 | outcome | From what the supervisors saw to a LaunchRecord |
 """

@@ -5,17 +5,27 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
-from ....module_utils.supervisor.model import State
+from ....module_utils.supervisor.model import LOST, State
 from . import hosts, local, outcome, progress, script, slurm_nodes
-from .model import LAUNCHER_ERROR, TIME_LIMIT, Launch, LaunchRecord, MemberAddress
+from .looks import Looks, TakeLook, Watcher
+from .model import LAUNCHER_ERROR, STALLED, TIME_LIMIT, Launch, LaunchRecord, MemberAddress
 from .round import Round
+
+_MOST_TURNS_AT_ONCE = 100
+_SRUNS_AT_ONCE = 64
 
 
 def advance(
-    current: Round, task_vars: Mapping[str, Any], say: progress.Say, is_lost: Callable[[str], bool] = lambda _: False
+    current: Round,
+    task_vars: Mapping[str, Any],
+    say: progress.Say,
+    is_lost: Callable[[str], bool] = lambda _: False,
+    watcher: Watcher | None = None,
 ) -> list[str]:
     """Do what can be done without the hosts. Returns the members to visit before the next call, or none at the end."""
     launches = [launch for launch in current.launches if not current.outcome(launch)]
@@ -28,26 +38,41 @@ def advance(
     in_play = {name for name in places.keys() & set(task_vars["ansible_play_hosts"]) if not is_lost(name)}
     if current.options.launcher == "hosts":
         members = _advance_hosts(current, launches, in_play, say)
+        for launch in launches:
+            if launch.look_time and not current.outcome(launch):
+                Looks(current, launch).conclude(
+                    hosts.pending(current, launch), hosts.in_reach(current, launch), watcher
+                )
     else:
-        reachable = {name for name in in_play if not places[name].is_controller}
-        members = _advance_local(current, launches, places, reachable, say)
+        members = _advance_local(current, launches, places, in_play, say, watcher)
     if not members:
         current.drop_secrets()
     return members
 
 
-def visit(current: Round, member: str, step: str, call: hosts.Call, say: progress.Say) -> None:
+def turns_to_add(current: Round) -> int:
+    """For the role, after each `advance`. Includes nest only so deep, so a long job gets several at a time."""
+    taken = current.note("turns") or 0
+    current.set_note("turns", value=taken + 1)
+    return min(taken // 2, _MOST_TURNS_AT_ONCE)
+
+
+def visit(
+    current: Round, member: str, step: str, call: hosts.Call, say: progress.Say, take_look: TakeLook = lambda _: False
+) -> None:
     """`step` is start or watch. Every member has its start before any has its watch."""
     launch = current.launch_of(member)
     if launch is None or current.outcome(launch):
         return
     if current.options.launcher == "hosts":
         guest = hosts.MemberVisit(current, launch, member, call, say)
-        guest.start() if step == "start" else guest.watch()
+        guest.start() if step == "start" else guest.watch(take_look)
     elif step == "start" and _needs_setup(current, launch) and not current.note("prepared", member):
         _prepare(current, launch, member, call)
     elif step == "watch" and current.note("hung", launch.id) and current.note("swept", member) is None:
         _sweep(current, launch, member, call)
+    elif step == "watch" and not current.note("hung", launch.id):
+        Looks(current, launch).take(member, take_look)
 
 
 def _places(current: Round, hostvars: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -87,20 +112,44 @@ def _advance_hosts(current: Round, launches: list[Launch], in_play: set[str], sa
 
 
 def _advance_local(
-    current: Round, launches: list[Launch], places: dict[str, MemberAddress], reachable: set[str], say: progress.Say
+    current: Round,
+    launches: list[Launch],
+    places: dict[str, MemberAddress],
+    in_play: set[str],
+    say: progress.Say,
+    watcher: Watcher | None,
 ) -> list[str]:
+    reachable = {name for name in in_play if not places[name].is_controller}
+
     def lacking(note: str, launch: Launch) -> list[str]:
         return [name for name in launch.members if name in reachable and current.note(note, name) is None]
 
     members = [name for launch in launches if _needs_setup(current, launch) for name in lacking("prepared", launch)]
     if members:
-        return members
-    states = local.run(current, launches, places, say)
+        # A member that is not named leaves the role, and could not be looked at later.
+        return list({*members, *(name for launch in launches for name in _to_look_at(current, launch, in_play))})
+    states = None
+    while states is None:
+        for launch in launches:
+            names = _to_look_at(current, launch, in_play)
+            if watcher and current.options.launcher == "slurm":
+                _look_without_a_login(current, launch, in_play, watcher)
+            if Looks(current, launch).conclude(launch.members, names, watcher):
+                return names
+        states = local.run(current, launches, places, say)
     for launch in launches:
+        looks, raised = Looks(current, launch), states[launch.id].alarm
+        if raised and current.options.launcher == "controller" and not looks.are_over:
+            # A command that fails may leave its remote ranks behind, and the clean-up will end them.
+            current.set_note("stop", launch.id, value=raised)
+            if looks.conclude(launch.members, names := _to_look_at(current, launch, in_play), watcher):
+                return names
         if tasks := states[launch.id].slurm.get("tasks"):
             local.split_log(current, launch, tasks)
         ended = outcome.of_local(current, launch, states[launch.id])
-        if ended.status == TIME_LIMIT or _lost_its_supervisor(current, ended, states[launch.id]):
+        for name, count in local.lines_after_ending(current, launch, states[launch.id]).items():
+            ended.members[name].lines_after_ending = count
+        if ended.status in (TIME_LIMIT, STALLED) or _lost_its_supervisor(current, ended, states[launch.id]):
             # mpirun and the like leave their remote processes behind when they are killed, and so can Slurm.
             current.set_note("hung", launch.id, value=True)
             if left := lacking("swept", launch):
@@ -109,6 +158,21 @@ def _advance_local(
             ended.not_ended |= {name: why for name in launch.members if (why := current.note("swept", name))}
         current.set_outcome(ended)
     return members
+
+
+def _to_look_at(current: Round, launch: Launch, in_play: set[str]) -> list[str]:
+    if not launch.look_time:
+        return []
+    stop = current.note("stop", launch.id)
+    lost = stop["member"] if stop and stop["kind"] == LOST else None
+    return [name for name in launch.members if name in in_play and name != lost]
+
+
+def _look_without_a_login(current: Round, launch: Launch, in_play: set[str], watcher: Watcher) -> None:
+    looks = Looks(current, launch)
+    closed = _to_look_at(current, launch, set(launch.members) - in_play) if looks.is_under_way else []
+    with ThreadPoolExecutor(_SRUNS_AT_ONCE) as pool:
+        list(pool.map(lambda name: looks.take(name, partial(watcher.look_through_srun, name)), closed))
 
 
 def _lost_its_supervisor(current: Round, ended: LaunchRecord, state: State) -> bool:

@@ -11,9 +11,10 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ....module_utils.supervisor.model import ERROR, LOST, Alarm, State, alarm
+from ....module_utils.supervisor.model import ERROR, HOLD, LOST, Alarm, Notices, State, alarm
 from ....module_utils.supervisor.peers import neighbour_ranks
 from . import outcome, progress, script
+from .looks import Looks, TakeLook
 from .model import Launch, LaunchRecord, MemberAddress
 from .round import Round
 
@@ -52,6 +53,8 @@ class Record:
     refused: bool = False
     unreached: bool = False
     gone: str = ""
+    quiet_for: float = 0  # seconds without output, when it was updated
+    lines_after_ending: int = 0
 
 
 def pending(current: Round, launch: Launch) -> list[str]:
@@ -74,6 +77,11 @@ def overdue(current: Round, launch: Launch) -> list[str]:
     return late if len(late) == len(waiting) and all(records[name].updated > last_end for name in late) else []
 
 
+def in_reach(current: Round, launch: Launch) -> list[str]:
+    """The members that still run, and answered the last time."""
+    return [member for member in pending(current, launch) if not _record(current, member).silent_since]
+
+
 def is_gone(current: Round, member: str) -> bool:
     return bool(_record(current, member).gone)
 
@@ -83,7 +91,10 @@ def conclude(current: Round, launch: Launch) -> LaunchRecord:
     states = {member: State(**record.state) for member, record in records.items() if record.state}
     gone = {member: record.gone for member, record in records.items() if record.gone}
     unreached = [member for member in gone if records[member].unreached]
-    return outcome.of_members(current, launch, states, gone, current.note("stop", launch.id), unreached)
+    ended = outcome.of_members(current, launch, states, gone, current.note("stop", launch.id), unreached)
+    for member, record in records.items():
+        ended.members[member].lines_after_ending = record.lines_after_ending
+    return ended
 
 
 class MemberVisit:
@@ -91,6 +102,7 @@ class MemberVisit:
         self.round, self.launch, self.member, self.call, self.say = current, launch, member, call, say
         self.rank = launch.members.index(member)
         self.record = _record(current, member)
+        self.looks = Looks(current, launch)
 
     def start(self) -> None:
         if self.record.done or self._stop() or self.round.note("started", self.member):
@@ -110,14 +122,19 @@ class MemberVisit:
         else:
             self.round.set_note("started", self.member, value=True)
 
-    def watch(self) -> None:
+    def watch(self, take_look: TakeLook) -> None:
         if not self.round.note("started"):
             self.round.set_note("started", value=time.time())
         self._started = self.round.note("started")
         self._sweep = max(self._started, self.round.note("sweep") or 0)
         while not self.record.done:
             try:
-                self._poll()
+                notices = self.looks.notices()
+                self._poll(notices)
+                if self._is_time_to_look(notices):
+                    # The fork is then given up, so that every member has its turn.
+                    self.looks.take(self.member, take_look)
+                    return
             except (Silent, RequestFailed) as error:
                 if not self._try_again(error):
                     return
@@ -137,9 +154,33 @@ class MemberVisit:
             self.record.gone = reason
             self._finish(alarm(LOST, self.member, f"{self.member} stopped answering"))
 
-    def _poll(self) -> None:
+    def _is_time_to_look(self, told: Notices) -> bool:
+        """`told` is what the member has just been given. It tells the others, whose workers then come back too."""
+        state = self.record.state or {}
+        if self.record.done or self.looks.are_over:
+            return False
+        if state.get("held") and HOLD not in told:
+            self._poll(self.looks.notices())
+            return not self.record.done and bool((self.record.state or {}).get("held"))
+        if self._stop():
+            return bool(state.get("held"))
+        may_be_due = not self.looks.is_under_way and self.looks.is_due(self.record.quiet_for)
+        if may_be_due and self.looks.is_due(quiet_for := self._all_quiet_for()):
+            self.looks.begin(quiet_for)
+            self._poll(self.looks.notices())
+        return self.looks.is_under_way
+
+    def _all_quiet_for(self) -> float:
+        """A member that is not linked knows only of its own output."""
+        if (self.record.state or {}).get("linked"):
+            return self.record.quiet_for
+        records = (_record(self.round, member) for member in self.launch.members)
+        return min((record.quiet_for for record in records if not record.done), default=0)
+
+    def _poll(self, notices: Notices) -> None:
         elapsed, speaks = time.time() - self._started, self.member == self.round.launches[0].members[0]
         known, folder = self.record.state or {}, self.round.node_folder(self.launch, self.rank)
+        at_once = self.record.silent_since or (self.looks.is_under_way and not self._stop())
         request = {
             "do": "watch",
             "folder": folder,
@@ -148,8 +189,10 @@ class MemberVisit:
             "grace": self.round.options.grace,
             "all_started_ago": elapsed,
             "alarm": self._stop(),
+            "notices": notices,
+            "look_due": self.looks.due(),
             "known": known,
-            "wait": 0 if self.record.silent_since else progress.interval(elapsed) if speaks else _QUIET_WAIT,
+            "wait": 0 if at_once else progress.interval(elapsed) if speaks else _QUIET_WAIT,
             # A launch that is being ended is worth waiting for; otherwise visits get rarer as a job gets older.
             "unlinked_wait": min(max(3, elapsed / 20), 30, self._turn_left()),
             "log_bytes": [progress.LOG_BYTES if speaks else 0, LOG_BYTES],
@@ -161,6 +204,7 @@ class MemberVisit:
             self._finish(alarm(ERROR, self.member, f"{folder} is gone" if started else "it was not started"))
             return
         state = State(**reply["state"])
+        self.record.quiet_for, self.record.lines_after_ending = reply["quiet_for"], reply["after_ending"]
         if fresh := [name for name in state.silent if name not in known.get("silent", []) and not state.alarm]:
             self.say(progress.silence(fresh))
         if state.finished:

@@ -7,14 +7,15 @@ import re
 import subprocess
 import sys
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ....module_utils.supervisor import control, store
-from ....module_utils.supervisor.model import OUTPUT, State
+from ....module_utils.supervisor.model import OUTPUT, STATE, State
 from . import progress, script, slurm_job, srun
+from .looks import Looks
 from .model import Launch, MemberAddress
 from .round import Round
 
@@ -26,9 +27,12 @@ _IMPORT_ROOT = Path(__file__).parents[__name__.count(".")]
 
 def run(
     current: Round, launches: list[Launch], places: dict[str, MemberAddress], say: progress.Say
-) -> dict[str, State]:
-    """Start the launches that have not been started, and wait until all have ended."""
-    _start(current, launches, places)
+) -> dict[str, State] | None:
+    """Start the launches that have not been started, and wait until all have ended. None if a look comes first."""
+    if new := [launch for launch in launches if not (current.local_folder(launch) / STATE).exists()]:
+        _start(current, new, places)
+    for launch in launches:
+        _pass_orders_on(current, launch)
     states: dict[str, State] = {}
     waiting, began = list(launches), time.monotonic()
     next_word, silent = began + progress.interval(0), set[str]()
@@ -42,6 +46,8 @@ def run(
         waiting = [launch for launch in waiting if not states[launch.id].finished]
         if not waiting:
             return states
+        if any(_calls_for_a_look(current, launch, states[launch.id]) for launch in waiting):
+            return None
         now_silent = {name for launch in waiting for name in states[launch.id].silent}
         if now_silent - silent:
             say(progress.silence(sorted(now_silent - silent)))
@@ -66,6 +72,37 @@ def split_log(current: Round, launch: Launch, tasks: dict[str, str]) -> None:
             for task in lines.keys() & logs.keys():
                 with logs[task].open("ab") as file:
                     file.writelines(lines[task])
+
+
+def lines_after_ending(current: Round, launch: Launch, state: State) -> Counter[str]:
+    """For each member, how many of its lines in srun's output came after we had begun to end it."""
+    tasks = state.slurm.get("tasks")
+    if not tasks or state.ending_offset is None:
+        return Counter()
+    with open(current.local_folder(launch) / OUTPUT, "rb") as output:
+        output.seek(state.ending_offset)
+        labels = (str(int(found[1])) for found in map(_LABEL.match, output) if found)
+        return Counter(tasks[label] for label in labels if label in tasks)
+
+
+def _calls_for_a_look(current: Round, launch: Launch, state: State) -> bool:
+    if not launch.look_time:
+        return False
+    looks = Looks(current, launch)
+    if state.held and not looks.are_over:
+        current.set_note("stop", launch.id, value=state.alarm)
+        _pass_orders_on(current, launch)
+        return True
+    if not state.alarm and looks.is_due(control.quiet_for(state)):
+        looks.begin(control.quiet_for(state))
+        return True
+    return False
+
+
+def _pass_orders_on(current: Round, launch: Launch) -> None:
+    if launch.look_time:
+        stop, notices = current.note("stop", launch.id), Looks(current, launch).notices()
+        control.order(str(current.local_folder(launch)), None, stop, notices)
 
 
 def _start(current: Round, launches: list[Launch], places: dict[str, MemberAddress]) -> None:

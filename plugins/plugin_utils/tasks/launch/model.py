@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 PASS = "pass"  # exit status 0 on every member
 FAIL = "fail"  # the command failed
 TIME_LIMIT = "time_limit"
+STALLED = "stalled"  # ended because the looks at it showed a hang
 NODE_LOST = "node_lost"  # a member stopped answering or rebooted: see LaunchRecord.lost
 LAUNCHER_ERROR = "launcher_error"  # not started, or ended from outside: says nothing about the command or the nodes
 
@@ -23,6 +24,8 @@ class Launch:
     files: dict[str, str] = field(default_factory=dict)
     setup: str = ""  # POSIX shell lines that run before the command, in its shell; their failure is a launcher error
     exclude: list[str] = field(default_factory=list)  # for Slurm's --exclude, in its own names
+    # The longest that its ending waits for a last look at every member. With 0 it is never looked at: see looks.py.
+    look_time: float = 0
 
 
 @dataclass
@@ -65,13 +68,16 @@ class Member:
     folder: str  # $TRIAGE_LAUNCH_DIR on that host
     exit_status: int | None = None  # 128 + N after signal N; None when it is not known
     log: str | None = None  # on the controller. With the `hosts` launcher, the end of FOLDER/output.log
+    # Of a launch that is looked at, if we ended this member: when it last printed before that, and how much after.
+    last_output: float | None = None
+    lines_after_ending: int = 0
 
 
 @dataclass
 class LaunchRecord:
     id: str
     job_id: str  # TRIAGE_JOB_ID: the launch's id and a random suffix, so that no other run shares it
-    status: str  # PASS, FAIL, TIME_LIMIT, NODE_LOST or LAUNCHER_ERROR
+    status: str  # PASS, FAIL, TIME_LIMIT, STALLED, NODE_LOST or LAUNCHER_ERROR
     reason: str  # one line
     members: dict[str, Member]
     started: float  # epoch seconds; time in Slurm's queue is not between these two
@@ -84,5 +90,7 @@ class LaunchRecord:
     # Members that may still run some of it, each with the reason. Empty is the proof that it has ended everywhere.
     not_ended: dict[str, str] = field(default_factory=dict)
     log: str | None = None  # on the controller: the output of srun, or of the `controller` launcher's command
+    last_output: float | None = None  # this and the next are as a member's, for `log`
+    lines_after_ending: int = 0
     slurm_job_id: str | None = None
     slurm_state: str | None = None  # None when the job was cancelled by the launcher itself

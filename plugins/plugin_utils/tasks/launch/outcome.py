@@ -7,14 +7,16 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ....module_utils.supervisor import model as supervisor
+from ....module_utils.supervisor import store
 from ....module_utils.supervisor.model import OUTPUT, Alarm, State
 from ...model import hostlist
-from .model import FAIL, LAUNCHER_ERROR, NODE_LOST, PASS, TIME_LIMIT, Launch, LaunchRecord, Member
+from .model import FAIL, LAUNCHER_ERROR, NODE_LOST, PASS, STALLED, TIME_LIMIT, Launch, LaunchRecord, Member
 from .round import Round
 
 _STATUSES = {
     supervisor.FAILED: FAIL,
     supervisor.TIME_LIMIT: TIME_LIMIT,
+    supervisor.STALLED: STALLED,
     supervisor.LOST: NODE_LOST,
     supervisor.ERROR: LAUNCHER_ERROR,
 }
@@ -43,7 +45,7 @@ def of_members(
     """
     outcome = _blank(current, launch, list(states.values()))
     for member, state in states.items():
-        outcome.members[member].exit_status = state.exit_status
+        outcome.members[member].exit_status, outcome.members[member].last_output = state.exit_status, state.last_output
         if state.not_ended:
             outcome.not_ended[member] = state.not_ended
     outcome.not_ended |= gone
@@ -77,6 +79,10 @@ def of_local(current: Round, launch: Launch, state: State) -> LaunchRecord:
     """For the `controller` and `slurm` launchers."""
     outcome = _blank(current, launch, [state])
     outcome.log = str(current.local_folder(launch) / OUTPUT)
+    outcome.last_output, outcome.lines_after_ending = (
+        state.last_output,
+        store.count_lines(outcome.log, state.ending_offset),
+    )
     outcome.slurm_job_id, outcome.slurm_state = state.slurm.get("job"), state.slurm.get("state")
     for member, status in state.slurm.get("exits", {}).items():
         outcome.members[member].exit_status = status

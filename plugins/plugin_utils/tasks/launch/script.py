@@ -39,7 +39,7 @@ def spec(
         **({"TRIAGE_HOST": member, "NODE_RANK": str(rank)} if member else {}),
     }
     limits = (launch.time_limit, launch.dump_time, options.grace, options.silence)
-    return Spec(current.job_id(launch), member, folder, RUN, env, *limits)
+    return Spec(current.job_id(launch), member, folder, RUN, env, *limits, look_time=launch.look_time)
 
 
 def preparation(launch: Launch, workdir: str) -> str:

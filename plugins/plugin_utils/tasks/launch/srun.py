@@ -69,7 +69,8 @@ def arguments(job_id: str, launch: Launch, options: Options, names: list[str]) -
     """`names` are Slurm's for the members."""
     slurm, count = options.slurm, len(names)
     # Slurm's own limit is the one that holds if the controller dies. It leaves time to end the job in good order.
-    backstop = launch.time_limit and math.ceil((launch.time_limit + options.grace + slurm_job.COMMAND_TIMEOUT) / 60)
+    ending = launch.look_time + options.grace + slurm_job.COMMAND_TIMEOUT
+    backstop = launch.time_limit and math.ceil((launch.time_limit + ending) / 60)
     chosen = {
         "partition": slurm.partition,
         "time": slurm.time or backstop,
@@ -128,6 +129,7 @@ class Srun(Supervisor):
                     self._hear(found[1].decode(), found[2].decode(), list(map(int, found[3].split())))
 
     def beat(self) -> None:
+        self.take_orders()
         if self.state.started is None:
             if 0 < self._queue_timeout < time.monotonic() - self._queued and not self.peers.alarm:
                 why = f" ({reason})" if (reason := self._look().reason) else ""
