@@ -6,19 +6,11 @@ DOCUMENTATION = r"""
 module: look_at_ranks
 short_description: Sample a job's live ranks
 description:
-  - Reads the stacks and counters of the ranks and their descendants. It never pauses or signals a process.
+  - Reads the stacks and counters of the ranks that the plan chose. It never pauses or signals a process.
   - A building block of the collection's roles. Its action prepares O(request) and O(py_spy), and stores what comes back
     in the bundle.
 author: The gpuops.triage maintainers
 options:
-  again:
-    description: Look at the ranks that the last gathering chose, rather than at those with the run's job id.
-    type: bool
-    default: false
-  before_ending:
-    description: Whether the job is ended next.
-    type: bool
-    default: false
   request:
     description: What to do, packed by the action.
     type: str

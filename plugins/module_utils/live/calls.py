@@ -78,6 +78,9 @@ class CallReader:
         if not number.isdigit() or int(number) not in _BY_NUMBER:
             return None
         name, first = _BY_NUMBER[int(number)]
+        if name == "poll" and arguments[0] == b"0x0":
+            # Up to 3.10, Python sleeps by selecting from no descriptors.
+            return Call("sleep")
         with contextlib.suppress(OSError, OverflowError, ValueError, struct.error):
             target = self._target(first, [int(argument, 16) for argument in arguments])
             # Once the call has returned, that memory may hold anything.

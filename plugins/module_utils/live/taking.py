@@ -88,7 +88,7 @@ class _Looking:
             self._round(own)
             yield self._so_far()
             return
-        first = self._descendants()
+        first = self._table.call(self._descendants)
         busy = [
             self._sampler(process, rank)
             for rank, family in first
@@ -103,7 +103,7 @@ class _Looking:
                 _sleep_until(began + offset)
                 self._round(own + busy)
         _sleep_until(began + seconds)
-        for rank, family in self._descendants():
+        for rank, family in self._table.call(self._descendants):
             for process in family:
                 self._sampler(process, rank)
         self._round(list(self._samplers.values()))

@@ -16,5 +16,4 @@
 
 - name: Look at the live ranks again
   gpuops.triage.look_at_ranks:
-    again: true
   when: __triage_wait.look_again | default(false)
