@@ -81,7 +81,8 @@ _SOUNDS_FATAL = (
 _LOGS_AN_ERROR = r"\bERROR\b(?![=_-]\w)|(?:^|[ \]])[EF]\d{4} [\d:.]{8,} .{0,200}(?i:fail|error)"
 _COMPLAINS = (
     r"^(?!.*(?:INFO|DEBUG|\b[IW]\d{4} |: [IW] |instead|will |skip|ignor|using |fall))"
-    r".*(?i:\b(?:failed (?:with|to|at|in)|unable to|could not|cannot) [a-z]|\berror (?:in|at|while|during) )"
+    r".*(?i:\b(?:failed (?:with|to|at|in)|unable to|could not|cannot) [a-z]|\berror (?:in|at|while|during) "
+    r"|[a-z] failed[.!]?$)"
 )
 _SOUNDS_STUCK = (
     r"\b(?:still waiting|waiting (?:for|in|on|to)|retrying|(?:failed|unable) to connect|hanging|stuck"

@@ -77,6 +77,8 @@ signatures:
       - An error occurred (ServiceUnavailable)
       - An error occurred (RequestTimeout)
       - An error occurred (InternalError)
+      - An error occurred (500) when calling
+      - An error occurred (503) when calling
       - "timeout on endpoint URL"
       - Could not connect to the endpoint URL
       - Connection was closed before we received a valid response from endpoint

@@ -132,6 +132,7 @@ def test_a_log_that_ends_by_waiting_again_and_again_hangs(told):
     [
         "State: FAILED (exit code 1)\n" + "CPU Utilized: 01:00:00\n" * 7,
         "Bus error\n",
+        "[E] engine build failed\n",
         "kernel launch failed with status kErrorInternal\n",
         "Worker 3 exited unexpectedly with signal 11, shutting down\n",
         "Application 991 exit signals: Killed\n",
