@@ -69,7 +69,7 @@ def decide(scope: Scope, findings: Findings) -> Verdict:
         # What only precedes the job in a log may be another job's, so there only broken hardware counts.
         is_proved = verdict.cause is Cause.NODE and (attempt.is_a_retry or bool(_hardware_errors(found)))
         bad_nodes += verdict.suspects if is_proved else ()
-        may_tell = attempt.is_a_retry or (is_proved and telling.cause is Cause.NONE)
+        may_tell = attempt.is_a_retry or (is_proved and telling.cause in (Cause.NONE, Cause.UNKNOWN))
         if may_tell and verdict.outcome.went_wrong and not telling.outcome.went_wrong:
             telling = verdict
     verdict = _over_attempts(attempts, telling, bad_nodes, findings.slurm_will_retry)
