@@ -23,11 +23,15 @@ class ActionModule(HostAction):
     def visit(self, run: Run, host: HostRecord) -> dict[str, Any]:
         current, step = Round(self._task.args["folder"]), self._task.args["step"]
         self._loss: HostLost | None = None
-        take_look = functools.partial(looks.look_at_member, self, run, current, host.name)
+        take_look = functools.partial(self._look, run, current, host.name)
         run.bundle.with_room(lambda: driver.visit(current, host.name, step, self._call, say, take_look))
         if self._loss and hosts.is_gone(current, host.name):
             raise self._loss
         return {"changed": step == "start"}
+
+    def _look(self, run: Run, current: Round, member: str, before_ending: bool) -> bool:
+        self.channel.in_doubt = lambda: False
+        return looks.look_at_member(self, run, current, member, before_ending)
 
     def _call(self, request: dict[str, Any], in_doubt: Callable[[], bool]) -> dict[str, Any]:
         self.channel.in_doubt = in_doubt

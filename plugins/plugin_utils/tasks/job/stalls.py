@@ -90,7 +90,7 @@ class StallWatch:
 
     def _back_off(self, stall: Stall | None) -> NextLook:
         memory, now = self._memory, time.time()
-        forget_looks(self._run.bundle, self._part)
+        _forget_looks(self._run.bundle, self._part)
         if memory.reported and stall:
             self._say(f"{self._name} is at work again: {stall.summary}")
         # Each look is a turn of the role, of which Ansible can take only some thousands.
@@ -100,7 +100,18 @@ class StallWatch:
         return NextLook(now + memory.pause, self._silence)
 
 
-def forget_looks(bundle: Bundle, part: str) -> None:
+def keep_what_tells_of_the_end(bundle: Bundle, current: Round, completed: bool) -> None:
+    """A look that the attempt's end overtook may show it at work, which would excuse the error that came next."""
+    part = current.folder.name
+    if completed:
+        _forget_looks(bundle, part)
+    elif not _Memory(**current.note("stall_watch") or {}).reported:
+        for path in (path for paths in bundle.look_files(part).values() for path in paths):
+            if not files.read_json(path)["before_ending"]:
+                path.unlink()
+
+
+def _forget_looks(bundle: Bundle, part: str) -> None:
     for paths in bundle.look_files(part).values():
         for path in paths:
             path.unlink()

@@ -132,8 +132,7 @@ def judge(run: Run, say: Say) -> None:
         # It was judged by an earlier run, and later attempts rest on that verdict.
         run.refocus(Focus(run.hosts))
         return
-    if launch_end.status(outcome) == journal.COMPLETED:
-        stalls.forget_looks(run.bundle, attempt.part)
+    stalls.keep_what_tells_of_the_end(run.bundle, current, launch_end.status(outcome) == journal.COMPLETED)
     attempt.verdict = _decide(run, attempt, outcome)
     attempt.status, attempt.reason = launch_end.status(outcome), outcome.reason
     attempt.offenders = launch_end.offenders(outcome, attempt.verdict)
