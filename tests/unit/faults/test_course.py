@@ -171,3 +171,11 @@ def test_loading_the_driver_again_ends_a_mismatch_of_versions_but_no_hardware_fa
     assert told(log(None, mismatch), hosts={})[1:] == ("node", ["gpu01"])
     assert told(log(None, mismatch, loaded), hosts={})[1:] == ("none", [])
     assert told(log(None, earlier + xid(79), loaded), hosts={})[1:] == ("node", ["gpu01"])
+
+
+@pytest.mark.parametrize("ending", [TIMEOUT, time_limit(60)])
+def test_a_complaint_at_the_start_accuses_nobody_whatever_form_the_progress_has(ending):
+    work = "".join(f"frame {n} reward {n % 7}\n" for n in range(90))
+    complaint = "Failed to initialize NVML: Unknown Error\n"
+    assert told(log("gpu01", complaint + work + ending))[2] == []
+    assert told(log("gpu01", complaint + work + raised("RuntimeError: No CUDA GPUs are available")))[2] == ["gpu01"]

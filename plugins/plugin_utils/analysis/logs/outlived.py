@@ -36,6 +36,7 @@ _LONGEST_WAIT = 2 * 3600
 def set_aside_outlived(by_passage: ByPassage, job_finished: bool) -> None:
     for passage, findings in by_passage.items():
         _by_its_own_log(passage, [each for each in findings if each.counts and each.in_job_log])
+        _complaints_at_the_start(passage, [each for each in findings if each.counts and each.in_job_log])
         for each in (each for each in findings if each.counts and each.from_system_log and each.last_line):
             if passage.log.progress_between(each.last_line or 0, passage.before_line) >= _AFTER_AN_ERROR:
                 each.put_aside(SetAside.QUOTED)
@@ -97,6 +98,20 @@ def _log_went_on(passage: Passage, error: Finding, next_failure: float, next_end
     if error.ends_a_process and work < _AFTER_A_COMPLAINT <= log.progress_between(passage.after_line, line):
         return False  # its progress has a form that we know, and stopped here: what still prints is no work
     return output > (_MORE_THAN_ONE_BUFFER if next_failure == math.inf else _MORE_THAN_MANY_BUFFERS)
+
+
+def _complaints_at_the_start(passage: Passage, findings: list[Finding]) -> None:
+    """A tool's complaint about its node stopped nothing, if the job wrote on and then only waited or was ended."""
+    complaints = [each for each in findings if each.signature.widespread is Cause.APPLICATION]
+    complaints = [each for each in complaints if each.cause is Cause.NODE and not each.ends_a_process]
+    others = [each for each in findings if each not in complaints[:8] and not each.handled]
+    waits = [each for each in others if each.shows in (Shows.TIMEOUT, Shows.STOPPED) or each.cause is Cause.SCHEDULER]
+    if not waits or any(each.is_cause and each.cause is not Cause.SCHEDULER for each in others):
+        return
+    first_wait = min(each.fault.line or 0 for each in waits)
+    for each in complaints:
+        if passage.log.output_between(each.last_line or 0, first_wait) > _OUTPUT_AFTER_A_WARNING:
+            each.put_aside(SetAside.OUTLIVED)
 
 
 def _is_an_optional_import(error: Finding) -> bool:
