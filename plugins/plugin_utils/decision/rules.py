@@ -16,7 +16,7 @@ from .case import Case, Explanation
 from .first_fault import FaultKind
 from .wording import cite, what
 
-LOGS_NOT_FOUND = "logs-not-found"
+LOGS_NOT_FOUND, NOT_LOOKED_AT = "logs-not-found", "not-looked-at"
 _FIND_THE_HANG = (
     "More time would not help. Flight Recorder dumps, or the ranks' stacks next time, show which rank stopped."
 )
@@ -176,7 +176,8 @@ def too_little_was_read(case: Case) -> Explanation | None:
     if coverage.no_log and case.found.stall and case.outcome is Outcome.RUNNING:
         return None
     if coverage.why_no_look:
-        return Explanation(Cause.UNKNOWN, f"Cause unknown: {coverage.why_no_look}", "See the notes, and run again.")
+        headline = f"Cause unknown: {coverage.why_no_look}"
+        return Explanation(Cause.UNKNOWN, headline, "See the notes, and run again.", signature=NOT_LOOKED_AT)
     if coverage.no_log:
         advice = "To look for faults, run postmortem or scrape_faults, or give analyze the job's logs."
         return Explanation(Cause.UNKNOWN, "Cause unknown: no log was read", advice)

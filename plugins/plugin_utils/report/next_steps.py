@@ -8,7 +8,7 @@ import shlex
 from typing import Any
 
 from ..bundle.records import Gathering
-from ..decision.rules import LOGS_NOT_FOUND
+from ..decision.rules import LOGS_NOT_FOUND, NOT_LOOKED_AT
 from ..model.hostlist import abbreviate
 from ..run.state import Run
 from ..text import time_text
@@ -23,8 +23,10 @@ def next_steps(run: Run, report: dict[str, Any], gathering: Gathering | None) ->
         return ([again] if _needs_submitting(report) else []) + ([] if run.check else [drain])
     if verdict["cause"] not in ("unknown", "network") or not gathering or "bisect" in report:
         return []
-    if verdict["outcome"] in ("completed", "running") or verdict["signature"] == LOGS_NOT_FOUND:
+    if verdict["outcome"] in ("completed", "running") or verdict["signature"] in (LOGS_NOT_FOUND, NOT_LOOKED_AT):
         return []
+    if verdict["code"] and "stacks" in report:
+        return []  # the place is known, and no test of the nodes would reach it
     inventory = [word for source in run.inventory_sources for word in ("-i", source)]
     answering = [name for name, host in report["hosts"].items() if host["status"] in ("ok", "partial")]
     if gathering.live and not gathering.scraped and answering and run.task != "analyze":

@@ -9,8 +9,9 @@ from ansible_collections.gpuops.triage.plugins.plugin_utils.analysis.stacks.pati
 from ansible_collections.gpuops.triage.plugins.plugin_utils.bundle.layout import MAIN
 
 from tests.hard_cases import ECC, raised, steps
+from tests.unit.faults.support import kernel
 
-from .support import PYTHON, TORCH, Made, at, bundle_of, c10d, frames, looked_at, made_looks
+from .support import PYTHON, TORCH, Made, at, bundle_of, c10d, frames, looked_at, made_looks, verdict_of
 
 SLEEP = {"wchan": "hrtimer_nanosleep", "call": Call("clock_nanosleep")}
 BUSY = {"state": "R", "cpu": 1}
@@ -218,3 +219,11 @@ def test_many_samples_find_the_rank_that_seldom_waits(tmp_path):
     uneven = [*even[:5], waits(0.05, 99), *even[6:]]
     verdict = looked_at(tmp_path / "b", uneven, begins=(0,), samples=80)
     assert told(verdict) == ("running", "none", [5], "train.py:9 in augment", [])
+
+
+def test_a_crash_in_the_kernel_log_is_not_that_of_a_job_whose_ranks_all_work(tmp_path):
+    bundle = bundle_of(tmp_path, made_looks([AT_WORK["writes"]] * 4, [60]), {})
+    host, crash = bundle.host(MAIN, "gpu01"), "python[77]: segfault at 0 ip 00007f sp 00007f error 4 in libc.so.6"
+    host.scans["kernel"] = {"scan": kernel(None, (30, crash)).scan, "shared": False, "modified": None, "at": 0}
+    bundle.save_host(MAIN, host)
+    assert told(verdict_of(bundle))[:2] == ("running", "none")

@@ -45,6 +45,7 @@ def test_the_report_has_the_groups_with_the_odd_one_first(recordings, tmp_path):
     assert rest["frames"] == ["/srv/job/hang.py:78 in train", "/srv/job/hang.py:98 in <module>"]
     assert "rank 5 (gpu02) waits for its data loader, which is blocked opening" in summary
     assert "Ranks 0-4,6-7 wait for it at hang.py:78 in train." in summary
+    assert report["next_steps"] == []
     page = (tmp_path / "again/bundle/report.html").read_text()
     assert (
         page.index("hang.py:32 in Shards.__getitem__") < page.index("more in libraries") < page.index("ranks 0-4, 6-7")

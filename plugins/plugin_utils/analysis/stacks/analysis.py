@@ -13,6 +13,7 @@ from ....module_utils.quoting import quote
 from ...bundle.records import RasReplies
 from ...model.findings import AttemptFindings, Motion, SetAside, Slowdown, Stall, StallKind
 from ...model.scope import Scope
+from ...model.verdict import Cause
 from ...scope.live_ranks import hosts_of_missing_ranks
 from .activity import activity_of
 from .awaited import alike, find_awaited
@@ -118,3 +119,6 @@ def _set_aside_what_it_outlived(found: AttemptFindings) -> None:
     for each in found.failures:
         if each.signature.id != "loss-not-finite":
             each.put_aside(SetAside.OUTLIVED)
+    # Every rank lives and works, so a process that the kernel saw die was another.
+    for each in (each for each in found.events if each.from_system_log and each.cause is Cause.APPLICATION):
+        each.put_aside(SetAside.OTHER_PROCESS)
