@@ -12,6 +12,7 @@ NAMES = (
     "faults",
     "recorder",
     "stacks",
+    "live_verdicts",
     "profile",
     "hangs",
     "cleanup",
