@@ -33,12 +33,17 @@ def start_jobs(lab: Lab, names: list[str]) -> None:
     plans: list[list[dict[str, str]]] = [[] for _ in lab.hosts]
     for port, name in enumerate(names, FIRST_PORT):
         kind = KINDS[name]
-        python = f"{common} TRIAGE_JOB_ID={name} MASTER_PORT={port} exec >{name}.log 2>&1 {sys.executable}"
+        python = f"{common} export TRIAGE_JOB_ID={name} MASTER_PORT={port}; exec >>{name}.log 2>&1 {sys.executable}"
         if kind.launcher == "torchrun":
             options = f"--nproc-per-node={kind.ranks} --master-addr=node01 --master-port={port}"
             lab.hosts[0].spawn(f"{python} -m torch.distributed.run {options} train.py rank {name}")
         elif kind.launcher == "spawn":
             lab.hosts[0].spawn(f"{python} train.py spawn {name}")
+        elif kind.place == "before_init":
+            # A forked process with no process group is rightly taken for a loader's worker.
+            for rank in range(kind.ranks):
+                host = lab.hosts[rank * len(plans) // kind.ranks]
+                host.spawn(f"export RANK={rank} WORLD_SIZE={kind.ranks}; {python} train.py rank {name}")
         else:
             job = {"TRIAGE_JOB_ID": name, "MASTER_PORT": str(port), "WORLD_SIZE": str(kind.ranks)}
             for rank in range(kind.ranks):
