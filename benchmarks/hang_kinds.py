@@ -230,6 +230,12 @@ def unflushed_log() -> None:
     os.system("sleep 9999")
 
 
+@hangs(ranks=3, shape="async_pipeline")
+def lock_between_requests() -> None:
+    with (lock := threading.Lock()), lock:
+        pass
+
+
 @healthy(odd_rank=0)
 def long_evaluation() -> None:
     while True:
@@ -284,6 +290,31 @@ def refilling_shuffle_buffer() -> None:
         with open(torch.__file__, "rb") as shard:
             shard.read()
         time.sleep(0.3)
+
+
+@healthy()
+def polls_a_converter() -> None:
+    converter = subprocess.Popen(
+        [
+            sys.executable,
+            "-c",
+            "import os\nos.nice(19)\nwhile True: open('/dev/zero', 'rb').read(1 << 20); __import__('time').sleep(0.1)",
+        ]
+    )
+    while converter.poll() is None:
+        time.sleep(1)
+
+
+@healthy(odd_rank=0)
+def awaits_an_export() -> None:
+    def export() -> None:
+        while True:
+            with open(f"{os.getpid()}.bin", "wb") as file:
+                file.write(bytes(1 << 20))
+            time.sleep(0.5)
+
+    in_thread(export)
+    threading.Event().wait()
 
 
 @healthy(pause=25, step=1)

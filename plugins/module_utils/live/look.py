@@ -54,6 +54,8 @@ class Sample:
     call: Call | None = None
     threads: list[Thread] | None = None  # None where this sample has no Python stacks
     main_turns: int | None = None  # how often the main thread has been given a CPU
+    main_page_faults: int | None = None  # minor ones
+    waits_for_a_request: bool = False  # its innermost line of source is such as `request.wait()`
 
 
 @dataclass

@@ -17,6 +17,7 @@ from .calls import CallReader, read_bytes
 from .jobs import text
 from .look import NO_PY_SPY, NOT_PERMITTED, NOT_PYTHON, UNREADABLE, Frame, LiveProcess, Sample, Thread
 from .py_spy import NoStacks, PySpy
+from .source_line import waits_for_a_request
 
 TICKS = os.sysconf("SC_CLK_TCK")
 _MOST_THREADS = 64
@@ -66,7 +67,7 @@ class Sampler:
             if int(whole[19]) != self._process.start or (whole[0] in "ZX" and int(whole[17]) <= 1):
                 return
             is_reading = self._reader is not None and self._reader.is_alive()
-            sample = Sample(round(time.time(), 3), main[0], _cpu(whole), _cpu(main))
+            sample = Sample(round(time.time(), 3), main[0], _cpu(whole), _cpu(main), main_page_faults=int(main[7]))
             with contextlib.suppress(OSError, ValueError):
                 nanoseconds, _, turns = map(int, read_bytes(f"{self._main}/schedstat").split())
                 if turns:
@@ -107,6 +108,9 @@ class Sampler:
             self._why_no_stacks = NOT_PERMITTED
         except OSError:
             self._why_no_stacks = UNREADABLE
+        if sample.threads and sample.threads[0].is_main and sample.call and sample.call.name == "futex":
+            frames = self._stacks.frames[sample.threads[0].stack]
+            sample.waits_for_a_request = bool(frames) and waits_for_a_request(self._folder, frames[0])
 
     def _threads(self, sample: Sample) -> list[Thread]:
         """A process that has slept through is not read again."""

@@ -48,7 +48,11 @@ class Made:
     writes: int = 0  # bytes a second
     reads: int = 0
     wakes: int = 0  # times a second
-    gil: bool = False
+    faults: int = 0  # pages a second
+    threads_cpu: float = 0
+    threads_write: int = 0
+    request: bool = False  # its line is such as `request.wait()`
+    gil: bool | tuple = False  # a tuple is cycled through
     gpu: bool = False
     call: Call | None = None
     kernel_stack: tuple = ()
@@ -69,11 +73,14 @@ def _add(look, made, pid, rank_pid, times, with_stacks, **identity):
     process = LiveProcess(pid, 1, made.name, NOON - 20, rank_pid, uses_gpu=made.gpu, **identity)
     for number, time in enumerate(times):
         age, stack = time - NOON, made.stacks[number % len(made.stacks)]
-        io = int(made.reads * age), int(made.writes * age)
-        threads = [Thread("MainThread", index(stack), True, made.gil), *(Thread("t", index(s)) for s in made.threads)]
-        cpu, wchan = made.cpu * age, "0" if made.state == "R" else made.wchan
+        read, written, cpu = int(made.reads * age), int(made.writes * age), made.cpu * age
+        gil = made.gil[number % len(made.gil)] if isinstance(made.gil, tuple) else made.gil
+        threads = [Thread("MainThread", index(stack), True, gil), *(Thread("t", index(s)) for s in made.threads)]
+        totals = cpu + made.threads_cpu * age, cpu, read, written + int(made.threads_write * age), read, written
+        wchan = "0" if made.state == "R" else made.wchan
         seen = wchan, list(made.kernel_stack), made.call, threads if with_stacks else None
-        process.samples.append(Sample(time, made.state, cpu, cpu, *io, *io, *seen, 1 + int(made.wakes * age)))
+        counts = 1 + int(made.wakes * age), int(made.faults * age)
+        process.samples.append(Sample(time, made.state, *totals, *seen, *counts, made.request))
     process.no_stacks = "" if with_stacks else NOT_PERMITTED
     look.processes.append(process)
 

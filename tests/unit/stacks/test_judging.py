@@ -79,6 +79,24 @@ STALLS = {
         "unknown",
         "data.py:9 in prefetch",
     ),
+    "thread that keeps it from exiting": (
+        Made([frames(f"{PYTHON}/threading.py:1590 _shutdown")], threads=[frames("data.py:9 prefetch")]),
+        "unknown",
+        "data.py:9 in prefetch",
+    ),
+    "loop of short native calls": (
+        cycling("train.py:7 solve", "train.py:8 solve", **BUSY, gil=(True, False, False)),
+        "application",
+        None,
+    ),
+    "socket": (at("train.py:7 fetch", wchan="sk_wait_data", call=Call("recv")), "unknown", "train.py:7 in fetch"),
+    "sleep beside a heartbeat": (
+        replace(
+            SLEEPS, threads=[frames("train.py:2 beat")], threads_write=200, threads_cpu=0.01, children=[IDLE_WORKER]
+        ),
+        "unknown",
+        "train.py:12 in fetch",
+    ),
     "mount": (
         at("train.py:6 load", state="D", wchan="rpc_wait_bit_killable", call=Call("openat", "/data/a", "nfs4")),
         "storage",
@@ -112,6 +130,21 @@ AT_WORK = {
     "runs a compiler": runs(Made([[]], **BUSY, name="cc1plus")),
     "writes": at("train.py:48 keep", **SLEEP, writes=100),
     "reads": at("train.py:48 restore", **SLEEP, reads=50_000),
+    "builds something in Python": at("train.py:7 index", **BUSY, gil=True, faults=2000),
+    "computes in native threads": at("train.py:7 encode", threads_cpu=4),
+    "receives": at("train.py:7 fetch", wchan="sk_wait_data", call=Call("recv"), wakes=10),
+    "receives with a timeout": at(
+        f"{PYTHON}/socket.py:706 readinto", "train.py:7 fetch", **POLL, call=Call("poll"), wakes=10
+    ),
+    "polls a child that works": replace(SLEEPS, children=[Made([[]], **BUSY, name="tar")]),
+    "runs a child whose threads work": runs(Made([[]], threads_write=1 << 20, name="rclone")),
+    "runs a child that works in bursts": runs(Made([[]], **SLEEP, cpu=0.02, wakes=5, name="cc1plus")),
+    "awaits an event from a thread that writes": at(
+        f"{PYTHON}/threading.py:327 wait",
+        "train.py:3 ready",
+        threads=[frames("train.py:9 keep")],
+        threads_write=1 << 20,
+    ),
     "has a slow loader": loads(replace(STUCK_WORKER, reads=1 << 20)),
 }
 
@@ -131,6 +164,33 @@ def test_a_loop_that_mostly_sleeps_is_judged_by_what_it_does_when_it_wakes(tmp_p
     assert loop("fetch", 0.001) == loop("wait_for_lease", 0.01) == ("hung", "unknown", [1])
     assert loop("score", 0.01) == ("running", "unknown", [])
     assert loop("score", 0.01, begins=(700, 720)) == ("hung", "unknown", [1])
+
+
+def test_steps_too_short_to_catch_show_in_what_gloo_sends(tmp_path):
+    steps_on = replace(SLEEPS, wakes=4, cpu=0.004, threads_write=3000)
+    assert told(looked_at(tmp_path, [steps_on] * 2, begins=(700, 720)))[:2] == ("running", "none")
+
+
+def test_printing_that_it_retries_is_no_progress(tmp_path):
+    def after(line, name):
+        ranks = [REDUCES, replace(SLEEPS, writes=40, wakes=1, cpu=0.001)]
+        return told(looked_at(tmp_path / name, ranks, log=steps(200) + line * 9))
+
+    assert after("connection refused, retrying\n", "a") == ("hung", "unknown", [1], "train.py:12 in fetch", [])
+    assert after("scored a prompt\n", "b")[0] == "running"
+
+
+def test_a_wait_for_a_request_is_told_from_a_lock(tmp_path):
+    awaits, locked = at("train.py:10 stage", request=True), at("train.py:3 locked")
+    assert told(looked_at(tmp_path / "a", [awaits, locked]))[2:4] == ([1], "train.py:3 in locked")
+    assert told(looked_at(tmp_path / "b", [awaits, REDUCES]))[:3] == ("hung", "unknown", [])
+    sends = at(*c10d("send"), "train.py:20 stage")
+    assert told(looked_at(tmp_path / "c", [awaits, sends, sends, sends]))[:3] == ("hung", "unknown", [])
+
+
+def test_a_pipe_is_not_taken_for_a_child_that_the_rank_lacks(tmp_path):
+    reads = at("train.py:7 ask", wchan="pipe_read", call=Call("read", "pipe"))
+    assert "rank 1 (gpu00) is blocked reading a pipe at" in looked_at(tmp_path, [REDUCES, reads]).headline
 
 
 def test_pipeline_stages_wait_in_different_places(tmp_path):

@@ -44,7 +44,8 @@ def analyze_looks(
     if not ranks or _is_a_later_job(newest, ranks, scope, found):
         return None
     usual_threads = _usual_threads(ranks)
-    activities = [activity_of(rank, usual_threads) for rank in ranks]
+    log_ends_waiting = any(each.only_waits for each in found.failures)
+    activities = [activity_of(rank, usual_threads, log_ends_waiting) for rank in ranks]
     missing = _missing_ranks(ranks)
     awaited = find_awaited(activities, bool(missing))
     written = [each.modified - clock_offset(host, scope) for host, look in newest.items() for each in look.outputs]

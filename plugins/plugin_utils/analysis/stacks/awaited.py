@@ -71,7 +71,7 @@ def _among_the_waiting(waiting: Sequence[Activity]) -> Awaited:
     if len(outside) == 1 and outside[0].doing is Doing.WAITS_UNSEEN and outside[0].stack:
         return _held_up_by(outside)
     odd, runner_up, most = groups[0], groups[1], groups[-1]
-    is_a_pipeline = sum(bool(each.stack and each.stack.inside is Inside.SEND_OR_RECEIVE) for each in waiting) > 1
+    is_a_pipeline = sum(map(_may_send_or_receive, waiting)) > 1
     if is_a_pipeline or len(odd) == len(runner_up) or 2 * len(most) <= len(waiting) or 3 * len(odd) > len(waiting):
         return Awaited(StallKind.DIFFERENT_PLACES)
     if odd[0].doing is Doing.WAITS_FOR_PEERS:
@@ -82,6 +82,11 @@ def _among_the_waiting(waiting: Sequence[Activity]) -> Awaited:
     if (is_usually_odd and not waits_in_its_own_call) or not odd[0].stack:
         return Awaited(StallKind.DIFFERENT_PLACES)
     return Awaited(StallKind.ODD_PLACE, odd)
+
+
+def _may_send_or_receive(activity: Activity) -> bool:
+    in_such_a_call = activity.stack is not None and activity.stack.inside is Inside.SEND_OR_RECEIVE
+    return in_such_a_call or (activity.sample.waits_for_a_request and not (activity.stack and activity.stack.call))
 
 
 def _kernel_words(activity: Activity) -> str:

@@ -43,7 +43,7 @@ _INSIDE = [
         (Inside.GPU_WAIT, r"/(?:cuda|xpu|accelerator)/\w+\.py synchronize| block_until_ready"),
         (Inside.BACKWARD, r"/autograd/\w+\.py (?:_engine_run_)?backward"),
         (Inside.CHILD_WAIT, r"/subprocess\.py |/multiprocessing/(?:pool|process|queues|connection)\.py "),
-        (Inside.THREAD_WAIT, r"/futures/_base\.py |/queue\.py |/threading\.py join"),
+        (Inside.THREAD_WAIT, r"/futures/_base\.py |/queue\.py |/threading\.py (?:join|_shutdown)"),
         (Inside.LOCK, r"/threading\.py (?:wait|acquire)|/filelock/|/file_baton\.py |/synchronize\.py "),
     )
 ]

@@ -10,7 +10,7 @@ from ....module_utils.quoting import quote
 from ...model.findings import Motion, Stall
 from .activity import Activity
 from .frames import Stack
-from .wording import doing_words
+from .wording import doing_words, for_several
 
 
 def stacks_section(
@@ -34,7 +34,7 @@ def _group(group: Sequence[Activity], is_awaited: bool) -> dict[str, Any]:
         "hosts": sorted({each.rank.host for each in group}),
         "processes": len(group),
         "awaited": is_awaited,
-        "doing": quote(doing_words(first)),
+        "doing": quote(for_several(doing_words(first)) if len(group) > 1 else doing_words(first)),
         "code": quote(first.code),
         "frames": _frames(first.rank.stack if first.waits_for else first.stack),
         "worker_frames": _frames(first.stack) if first.waits_for else [],

@@ -10,6 +10,7 @@ from ...model.findings import Motion, StallKind
 from .activity import Activity, Doing
 from .awaited import Awaited
 from .pace import Pace
+from .work import MORE_THAN_A_POLL
 
 _SILENCE, _SILENCE_BEFORE_ENDING = 25, 5
 _STEPS_MISSED = 3
@@ -17,8 +18,6 @@ _STEPS_MISSED = 3
 _GLANCE, _LONG_WATCH = 1.5, 15
 _SILENCE_IN_DOUBT = 600
 _SILENCE_OF_BUSY_RANKS = 1800
-# Looking for a file takes 30 to 160 microseconds of CPU after a sleep, and a small model's forward pass twice that.
-_MORE_THAN_A_POLL = 250e-6
 _NAMED_FOR_WAITING = re.compile(r" in \w*(?:wait|poll|retr[yi]|until|ready|lock|barrier|connect|spin|sync)")
 
 
@@ -68,11 +67,16 @@ def judge_standstill(activities: Sequence[Activity], awaited: Awaited, pace: Pac
 
 def _is_busy_with_a_long_task(activity: Activity) -> bool:
     is_busy = activity.doing in (Doing.SPINS, Doing.WAITS_FOR_GPU) or activity.work_between_sleeps > 0
-    return is_busy and bool(activity.long_task) and not _NAMED_FOR_WAITING.search(activity.code)
+    builds_something = activity.doing is Doing.SPINS and activity.takes_fresh_memory
+    return is_busy and (bool(activity.long_task) or builds_something) and not _says_that_it_waits(activity)
 
 
 def _may_work_between_sleeps(activity: Activity) -> bool:
-    return activity.work_between_sleeps > _MORE_THAN_A_POLL and not _NAMED_FOR_WAITING.search(activity.code)
+    return activity.work_between_sleeps > MORE_THAN_A_POLL and not _says_that_it_waits(activity)
+
+
+def _says_that_it_waits(activity: Activity) -> bool:
+    return activity.prints_that_it_waits or bool(_NAMED_FOR_WAITING.search(activity.code))
 
 
 def _is_plainly_stuck(activity: Activity) -> bool:

@@ -24,6 +24,7 @@ _CALLS = [
         (r"futex", "waits for a lock"),
     )
 ]
+_SOCKET = re.compile(r"recv|send|connect|unix_|sock|sk_")
 _DOING = {
     Doing.WAITS_FOR_GPU: "waits for its GPU",
     Doing.WAITS_UNSEEN: "waits in native code, as for a lock",
@@ -51,7 +52,7 @@ def sentence_on(group: Sequence[Activity], verb: str = "", with_hosts: bool = Tr
     """Such as "rank 5 (gpu02) sleeps at train.py:9 in step", for ranks that are alike."""
     first, verb = group[0], verb or doing_words(group[0])
     who = name_ranks([each.rank for each in group], with_hosts)
-    return f"{who} {_for_several(verb) if len(group) > 1 else verb}{f' at {first.code}' if first.code else ''}"
+    return f"{who} {for_several(verb) if len(group) > 1 else verb}{f' at {first.code}' if first.code else ''}"
 
 
 def doing_words(activity: Activity) -> str:
@@ -73,7 +74,7 @@ def _own_words(activity: Activity) -> str:
     if stack and stack.inside in (Inside.LOCK, Inside.THREAD_WAIT):
         return "waits for a lock, an event or a queue"
     where = activity.sample.call.name if activity.sample.call else (activity.sample.wchan or "").strip("0")
-    return _call(activity) or (f"is blocked in {where}" if where else "is blocked")
+    return _call(activity) or (f"is blocked in {where.rpartition('sys_')[2]}" if where else "is blocked")
 
 
 def _call(activity: Activity) -> str:
@@ -82,11 +83,12 @@ def _call(activity: Activity) -> str:
     words = next((words for pattern, words in _CALLS if pattern.search(name)), "is blocked on" if target else "")
     if words.endswith(("ing", "up", " on", " to")):
         mount = f" ({call.file_system})" if call and call.file_system and activity.sample.state == "D" else ""
-        return f"{words} {target or 'a file'}{mount}"
+        unnamed = "a socket" if _SOCKET.search(f"{name} {activity.sample.wchan}") else "a file"
+        return f"{words} {'a pipe' if target == 'pipe' else target or unnamed}{mount}"
     return words
 
 
-def _for_several(verb: str) -> str:
+def for_several(verb: str) -> str:
     for one, several in _PLURALS.items():
         if verb.startswith(f"{one} "):
             return several + verb[len(one) :]
