@@ -252,6 +252,14 @@ def tracing() -> None:
         compile(source, "graph", "exec")
 
 
+@healthy(odd_rank=0)
+def builds_an_index() -> None:
+    os.nice(19)
+    index = []
+    while True:
+        index.append(str(sum(range(2000))))
+
+
 @healthy(shape="fsdp")
 def compiler_child() -> None:
     subprocess.run([sys.executable, "-c", "import time\nwhile True: sum(range(10**6)); time.sleep(0.2)"])

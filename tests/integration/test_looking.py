@@ -86,6 +86,10 @@ def test_jobs_that_share_hosts_are_never_mixed(make_lab):
     assert seen == {one.name: ("PyTorch job at node01:2", [0]), two.name: ("PyTorch job at node01:2", [1])}
     assert two.sent_bytes() - sent < 100_000
 
+    stand_in(one, "group ready train", "TRIAGE_JOB_ID=j3 RANK=0", folder="/shared/unnamed")
+    play = lab.play("postmortem", job_id="j3", sample_time=0.5, kernel_log=False)
+    assert "/shared/unnamed/" in json.dumps(play.manifest)
+
     assert "Looking at" not in lab.play("postmortem", "--check", paths="/scratch/a", kernel_log=False).output
 
 

@@ -29,10 +29,15 @@ def _survey(request: Mapping[str, Any], output: FrameOutput) -> None:
         places += [Place(glob.escape(path), 0, chosen_by=str(uid)) for path, uid in asked.pop("owners").items()]
         output.note("dumps", asked)
     if request["live"]:
-        from ..live.visit import jobs_here
+        from ..live.visit import jobs_here, jobs_of, printed_to
 
         named = [place.pattern for place in places if place.asked and not place.chosen_by]
-        output.note("live", jobs_here(request["live"], named))
+        running = jobs_of(request["live"])
+        output.note("live", jobs_here(running, named))
+        if request["live"]["job_id"] and not any(place.named_log for place in places):
+            # Only its log gives the job's pace, and nobody has said where that is.
+            logs_users = printed_to(running).items()
+            places += [Place(glob.escape(path), 0, named_log=True, chosen_by=user) for path, user in logs_users]
     listing = find(places, Kinds(request["include"], request["exclude"]), request["timeout"], request["known"])
     output.note("roots", {"whole": listing.whole, "same": listing.same})
     logs = [file for file in listing.files if file.kind == "log" and places[file.place].asked]

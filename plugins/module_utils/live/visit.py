@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import fnmatch
 import os
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 from .. import deadline
 from ..processes.selection import Selection, UnsafeSelection
@@ -19,9 +19,8 @@ _RESOLVE_TIMEOUT = 2
 _OLDEST_PY_SPY = [0, 4]
 
 
-def jobs_here(request: Mapping[str, Any], patterns: Sequence[str]) -> dict[str, Any]:
+def jobs_here(found: Found, patterns: Sequence[str]) -> dict[str, Any]:
     """`patterns` are the folders and logs that the user named."""
-    found = jobs_of(request)
     places = _expanded(patterns) if found.jobs else []
     return {
         "jobs": [dataclasses.asdict(_seen(job, places)) for job in found.jobs],
@@ -42,6 +41,25 @@ def jobs_of(request: Mapping[str, Any]) -> Found:
     for job in found.jobs:
         job.ranks = [rank for rank in job.ranks if rank.member not in others]
     return found._replace(jobs=[job for job in found.jobs if job.ranks])
+
+
+def printed_to(found: Found) -> dict[str, str]:
+    """The files that the ranks print to, each with their user. In a container, a path may mean another file."""
+    outputs = {
+        path: (link, job.user) for job in found.jobs for rank in job.ranks for path, link in rank.outputs.items()
+    }
+
+    def confirm() -> Iterator[str]:
+        for path, (link, _) in outputs.items():
+            with contextlib.suppress(OSError):
+                if os.path.samefile(path, link):
+                    yield path
+
+    users = {}
+    with contextlib.suppress(deadline.Stalled, OSError):
+        for path in deadline.in_child(confirm, _RESOLVE_TIMEOUT) if outputs else ():
+            users[path] = outputs[path][1]
+    return users
 
 
 def wanted_py_spy() -> str | None:

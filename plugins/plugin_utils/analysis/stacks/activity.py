@@ -90,9 +90,7 @@ def is_waiting(rank: Watched, moment: Moment) -> bool:
     if inside is Inside.BACKWARD:
         return moment.sample.state == "S" and not rank.process.uses_gpu
     in_native_code = inside is Inside.OTHER and not moment.holds_gil and not (moment.stack and moment.stack.call)
-    if rank.process.uses_gpu:
-        return in_native_code and moment.sample.state == "R"
-    return in_native_code and bool(_LOCK_WAIT.search(_wait_words(moment.sample)))
+    return rank.process.uses_gpu and in_native_code and moment.sample.state == "R"
 
 
 def _own_activity(watched: Watched, log_ends_waiting: bool = False) -> Activity:
@@ -230,7 +228,8 @@ def _through_threads(own: Activity, usual_threads: Collection[Stack]) -> Activit
         return is_busy or work.other_threads_did_io(before, after)
 
     own = replace(own, moved=_latest(own.moved, _last_change(own.rank.moments, is_progress)))
-    threads = _working_threads(own.rank.moments[-1], usual_threads)
+    latest = next(moment for moment in reversed(own.rank.moments) if moment.stack)
+    threads = _working_threads(latest, usual_threads)
     if len(threads) == 1:
         return replace(own, stack=threads.pop(), waits_for="another thread")
     in_a_process = _through_workers(own, own.rank.descendants, "a child process")
@@ -241,7 +240,7 @@ def _through_threads(own: Activity, usual_threads: Collection[Stack]) -> Activit
 def _beside_background_work(own: Activity, usual_threads: Collection[Stack]) -> Activity:
     """Nothing shows what a sleep, an event or a lock waits for, so it may be whatever else works in the rank."""
     moments = own.rank.moments
-    if _working_threads(moments[-1], usual_threads):
+    if any(_working_threads(moment, usual_threads) for moment in moments):
         own = replace(own, moved=_latest(own.moved, _last_change(moments, _threads_do_real_work)))
     least = _NATIVE_THREADS_BESIDE_NCCL if own.rank.process.uses_gpu else _NATIVE_THREADS
     if own.doing is Doing.WAITS_UNSEEN and work.cores_of_other_threads(moments[0], moments[-1]) > least:

@@ -15,7 +15,7 @@ MORE_THAN_A_POLL = 250e-6
 _REAL_READING = 16 << 10
 _REAL_BACKGROUND_IO = 64 << 10
 _LONGEST_LINE = 512
-# Pages a second. A loop that gets nowhere keeps to the memory that it has.
+# Pages for each second of CPU. A loop that gets nowhere keeps to the memory that it has.
 _FRESH_MEMORY = 50
 _SOCKET_LIBRARIES = re.compile(r"/(?:socket|ssl)\.py$")
 
@@ -40,7 +40,7 @@ def moves_much_data(before: Moment, after: Moment) -> bool:
 
 def takes_fresh_memory(before: Moment, after: Moment) -> bool:
     pages = _rise(before.sample.main_page_faults, after.sample.main_page_faults)
-    return pages > _FRESH_MEMORY * max(1.0, after.time - before.time)
+    return pages > _FRESH_MEMORY * max(1.0, after.sample.main_cpu - before.sample.main_cpu)
 
 
 def wakes(before: Moment, after: Moment) -> int:
