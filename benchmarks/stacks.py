@@ -1,6 +1,7 @@
 """How long the looks at many generated ranks take to judge: python -m benchmarks.stacks [--ranks 16384]."""
 
 import argparse
+import gc
 import tempfile
 import time
 from dataclasses import replace
@@ -25,6 +26,8 @@ def main() -> None:
         looks = made_looks(ranks, [60], a_host=RANKS_A_HOST)
         bundle = bundle_of(Path(folder), looks, dict.fromkeys(looks, steps(200)))
         del looks
+        gc.freeze()
+        gc.set_threshold(50_000)  # as transport/base.py does in the worker that judges
         began = time.perf_counter()
         verdict = verdict_of(bundle)
         seconds = time.perf_counter() - began
