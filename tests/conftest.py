@@ -3,6 +3,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.lab import Lab, why_unavailable
 
@@ -10,6 +11,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+# Hypothesis also draws constants from the modules loaded so far, so examples would depend on which tests ran before.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def require(missing):
