@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.gpuops.triage.plugins.plugin_utils.tasks.bisect.search import SearchRules, Status
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from .simulation import MODELS, Cluster, names, plant, search
@@ -26,6 +26,8 @@ def test_steady_fault_is_named(model, count, seed, cap):
 @pytest.mark.parametrize("sizes", [{"min_nodes": 2}, {"min_nodes": 3}, {"multiple_of": 2}, {"multiple_of": 4}])
 @settings(quick, max_examples=6)
 @given(count=st.integers(12, 40), seed=seeds)
+@example(count=38, seed=0)
+@example(count=36, seed=0)
 def test_steady_fault_is_named_when_the_test_needs_certain_sizes(model, sizes, count, seed):
     rules = SearchRules(confirm_every_pair=True, **sizes)
     cluster = plant(model, count, seed)

@@ -132,7 +132,12 @@ def _narrow_link(draft: Draft, nodes: Group) -> None:
         passes = sorted((group for group in history.passes if len(group & nodes) > 1), key=len, reverse=True)
         large = [group for group in passes if len(group) * 8 > len(nodes)]
         order = sorted(draft.shuffled(parts[0]), key=lambda node: [node in group for group in large])
-        parts = [frozenset(order[::2]), frozenset(order[1::2])]
+        first, second = order[::2], order[1::2]
+        lacking = draft.size_for(len(first)) - len(first)
+        if len(list(islice(draft.partners(), lacking))) < lacking < len(second):
+            # With no good partner to fill it up to a size that the test accepts, it borrows from the other half.
+            first, second = first + second[:lacking], second[lacking:]
+        parts = [frozenset(first), frozenset(second)]
     before = len(draft.trials)
     for part in parts:
         if history.pairs.untested_pairs(part):
