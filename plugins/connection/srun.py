@@ -63,6 +63,7 @@ EXAMPLES = r"""
   tasks:
     - name: List the GPUs
       ansible.builtin.command: nvidia-smi -L
+      changed_when: false
 """
 
 import shlex

@@ -52,7 +52,8 @@ signatures:
     # With a file's path after it, the error is the file system's, whatever words the path has.
     unless: >-
       ^(?!.*\[Errno \d{1,3}\] [^:]{1,60}:
-      '(?!/dev/|/sys/|/proc/)).*(?:UCX|\bOFI\b|ibv_|(?-i:NET/|MPI)|nvidia|/dev/(?:tty|pts)|mlx5|termios|ioctl|libfabric|prov_err)|^(?!.*(?:fs\b|lustre|ceph|fuse|mount|I/O error,)).*(?:
+      '(?!/dev/|/sys/|/proc/)).*(?:UCX|\bOFI\b|ibv_|(?-i:NET/|MPI)|nvidia|/dev/(?:tty|pts)|mlx5|termios|ioctl|libfabric|prov_err)|^(?!.*(?:fs\b|lustre|ceph|fuse|mount|I/O
+      error,)).*(?:
       kernel: |\[ {0,8}\d{1,9}\.\d{6}\] )
     matches:
       - "OSError: [Errno 116] Stale file handle"
