@@ -59,3 +59,8 @@ def on_one_gpu(one: Finding, other: Finding) -> bool:
     """Unless both give a PCI address, they may be about one GPU. The tools pad it, and add a function."""
     ours, theirs = one.fault.gpu or "", other.fault.gpu or ""
     return ":" not in ours or ":" not in theirs or ours.lower() in theirs.lower()
+
+
+def may_be_a_change_of_zone(gap: float, pace: float = 0) -> bool:
+    """Whether two stamps this far apart may be of one moment. `pace` is how far apart they would be anyway."""
+    return gap < 15 * 3600 and abs(gap - round(gap / 1800) * 1800) < 180 + pace

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ..model.logs import Hit, Log, Mark, MarkKind, Repeat
 from ..model.signature import LogKind, Shows
+from ..model.timing import may_be_a_change_of_zone
 from ..model.verdict import Cause
 
 _JOB_ID = re.compile(r"\*\*\* (?:JOB|STEP) (\d+)|StepId=(\d+)")
@@ -172,8 +173,7 @@ def _is_much_later(failure: _Failure, time: float | None) -> bool:
     if failure.repeat.time is None or time is None:
         return False
     gap = time - failure.repeat.time
-    in_another_zone = gap < 15 * 3600 and abs(gap - round(gap / 1800) * 1800) < 180
-    return gap > _SECONDS_TO_NEXT_RUN and not in_another_zone
+    return gap > _SECONDS_TO_NEXT_RUN and not may_be_a_change_of_zone(gap)
 
 
 def _counts_from_lower(log: Log, ended_at: int, progress: list[Mark], at_least: int = _SOME_WORK) -> bool:

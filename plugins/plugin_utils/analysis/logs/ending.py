@@ -8,6 +8,7 @@ from ...model.findings import Finding, LaunchEnd, SetAside
 from ...model.logs import MarkKind
 from ...model.scope import Attempt, Passage
 from ...model.signature import Shows
+from ...model.timing import may_be_a_change_of_zone
 from ...model.verdict import Cause
 
 LOSS_NOT_FINITE = "loss-not-finite"
@@ -121,9 +122,7 @@ def silent_since(
     for_most_of_its_time = attempt.start is not None and silence > max(last - attempt.start, _STEPS_MISSED * pace)
     for_long = bool(pace) and silence > max(_LONG_HANG, _MANY_STEPS_MISSED * pace)
     # With no start to check it against, a whole number of hours may be only a difference of zones.
-    is_a_zone = (
-        attempt.start is None and silence < 15 * 3600 and abs(silence - round(silence / 1800) * 1800) < 180 + pace
-    )
+    is_a_zone = attempt.start is None and may_be_a_change_of_zone(silence, pace)
     return last if silence > _SHORTEST_HANG and (for_most_of_its_time or for_long) and not is_a_zone else None
 
 

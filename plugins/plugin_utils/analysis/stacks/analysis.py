@@ -15,6 +15,7 @@ from ...model.findings import AttemptFindings, Motion, SetAside, Slowdown, Stall
 from ...model.scope import Scope
 from ...model.verdict import Cause
 from ...scope.live_ranks import hosts_of_missing_ranks
+from ..logs.ending import LOSS_NOT_FINITE
 from .activity import activity_of
 from .awaited import alike, find_awaited
 from .frames import Stack
@@ -118,7 +119,7 @@ def _were_all_seen(hosts: Sequence[str], looks: Mapping[str, Look], scope: Scope
 
 def _set_aside_what_it_outlived(found: AttemptFindings) -> None:
     for each in found.failures:
-        if each.signature.id != "loss-not-finite":
+        if each.signature.id != LOSS_NOT_FINITE:
             each.put_aside(SetAside.OUTLIVED)
     # Every rank lives and works, so a process that the kernel saw die was another.
     for each in (each for each in found.events if each.from_system_log and each.cause is Cause.APPLICATION):
